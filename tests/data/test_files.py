@@ -150,6 +150,24 @@ def test_a_time_spread_over_columns(load, header, spelling):
     assert (list(frame.index), frame.shape[1]) == (list(hours), 1)
 
 
+def test_iso_dates_keep_their_gaps_zone_and_spelling(load):
+    stamps = ["2024-01-31T22:00Z", "2024-01-31T23:00Z", "", "2024-02-01T00:00:00Z"]
+    text = rows(stamps, [1.5, 0.5, "", 4], header="when,x")
+    expected = pd.date_range("2024-01-31 22:00", periods=3, freq="h", tz="UTC")
+    assert list(load(text).index) == list(expected)
+    with pytest.raises(DataError, match=r"1 when \(2024-01-31T22:00Z\)"):
+        load(text, columns="z")
+    with pytest.raises(DataError, match="'2024-01-31T22:00Z' is not a number"):
+        load(text, columns="when")
+
+
+def test_a_long_padded_file_keeps_its_line_numbers(load):
+    lines = [f"{value:40.5f}" for value in noise(8000)]
+    lines[7000], lines[7500] = "   # paused", "oops"
+    with pytest.raises(DataError, match="Line 7501, column 1: 'oops'"):
+        load("\n".join(lines))
+
+
 def test_quarters(load):
     frame = load("quarter,x\n2020Q3,1.5\n2020Q4,0.5\n2021Q1,2.5")
     assert list(frame.index) == list(pd.date_range("2020-07-01", periods=3, freq="QS"))

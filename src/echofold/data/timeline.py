@@ -179,6 +179,9 @@ def _with_skipped_stamps(frame: Table) -> Table:
 def _places_on_grid(ticks: Floats, index: pd.Index) -> Integers:
     """The step number of each stamp, counted from the first."""
     spans = np.diff(ticks)
+    # Spans this alike cannot add up to a stamp off the grid.
+    if np.ptp(spans) * len(spans) < JITTER * spans.min():
+        return np.arange(len(ticks))
     usual = np.quantile(spans, 0.5, method="lower")
     # Rounded stamps differ by several amounts, and only their mean measures a long gap well.
     steps = spans / spans[np.abs(spans - usual) <= usual / 2].mean()

@@ -54,7 +54,7 @@ def _from_column(roles: Roles, name: str, day_first: bool | None) -> pd.Series:
         return stamps
     if table.cells[name].dtype.kind in "iu":
         return table.cells[name]
-    whole = not (values.dropna() % 1).any() and values.abs().max() < 2**53
+    whole = numbers.are_whole(values) and values.abs().max() < 2**53
     return values.astype("Int64") if whole else values
 
 

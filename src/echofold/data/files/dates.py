@@ -21,6 +21,13 @@ _DATE = re.compile(
     | (?:[a-z]{{3,9}},?\s)? (?:\d\d?[-\s./]*)? {_MONTH} [-\s,/]*\d.*""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?")
+_LONGEST_DAY = len("31/12/2024,")
+
+
+def is_plain_iso(cell: str) -> bool:
+    """Whether a cell is like 2024-01-31 13:00, with no offset that could change further down."""
+    return bool(_PLAIN_ISO.fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:
@@ -75,11 +82,11 @@ def past_midnight(clock: pd.Series) -> pd.Series:
 
 def from_digits(values: pd.Series) -> pd.Series | None:
     """Dates written as one number, such as 20240131, or None if `values` are not all such."""
-    filled = values.dropna()
-    digits = len(f"{filled.max():.0f}")
-    if digits not in (6, 8, 10, 12, 14) or (filled % 1).any():
+    digits = len(f"{values.max():.0f}")
+    if digits not in (6, 8, 10, 12, 14):
         return None
-    if not (filled // 10 ** (digits - 4)).between(1700, 2200).all():
+    filled, year = values.dropna(), 10 ** (digits - 4)
+    if not filled.between(1700 * year, 2201 * year, "left").all() or not numbers.are_whole(filled):
         return None
     with suppress(ValueError):
         texts = filled.astype(np.int64).astype(str)
@@ -142,19 +149,25 @@ def _to_stamps(texts: pd.Series) -> pd.Series:
 
 def _year_last(table: Table, name: str, texts: pd.Series, day_first: bool | None) -> pd.Series:
     """Parse dates such as 01/02/2024 in the one order that makes sense of the whole column."""
-    fields = _YEAR_LAST.pattern
-    if day_first is None:
-        days = pd.Series(texts.str.replace(fields + ".*", r"\1\2\3\2\4", regex=True).unique())
-        found = days.str.extract(fields)
-        firsts, seconds = (found[group].astype(float).gt(12).sum() for group in (0, 2))
-        if firsts or seconds or found[1].eq(".").any():
-            day_first = bool(firsts >= seconds)
-        else:
-            day_first = _evener_order(days)
+    # Many rows share a day, so each day is looked at once.
+    places, openings = texts.str[:_LONGEST_DAY].factorize()
+    openings = pd.Series(openings)
+    day_first = _day_comes_first(openings) if day_first is None else day_first
     if day_first is None:
         advice = "could have the day or the month first. Say which: --day-first or --month-first."
         raise table.fault(name, texts.notna(), advice)
-    return _to_stamps(_year_first(texts, day_first))
+    days = _year_first(openings, day_first).take(places).set_axis(texts.index)
+    return _to_stamps(days + texts.str[_LONGEST_DAY:])
+
+
+def _day_comes_first(texts: pd.Series) -> bool | None:
+    fields = _YEAR_LAST.pattern
+    days = pd.Series(texts.str.replace(fields + ".*", r"\1\2\3\2\4", regex=True).unique())
+    found = days.str.extract(fields)
+    firsts, seconds = (found[group].astype(float).gt(12).sum() for group in (0, 2))
+    if firsts or seconds or found[1].eq(".").any():
+        return bool(firsts >= seconds)
+    return _evener_order(days)
 
 
 def _evener_order(days: pd.Series) -> bool | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from echofold.data.files.lines import Lines
 from echofold.data.files.numbers import is_number
 from echofold.data.files.output import printable
 from echofold.data.files.table import Table, listing, named
@@ -38,26 +39,31 @@ def load(source: PathLike, sheet: str | None, decimal: str | None, missing: Sequ
         return _guarded("npy", lambda: _from_array(np.load(file, allow_pickle=False)))
     if content[126:128] in (b"IM", b"MI") and content.startswith(b"MATLAB"):
         return _guarded("MATLAB", lambda: _matlab(file, sheet))
-    try:
-        text = io.TextIOWrapper(file, encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        raise DataError(f"The file is not {_FORMATS}. Save it as CSV UTF-8.") from error
-    return read_text(text, decimal, missing)
+    del content  # The file is then its only holder, and frees it once it is decoded.
+    return read_text(Lines(_text(file)), decimal, missing)
 
 
 def _content(source: PathLike) -> bytes:
     try:
-        if source != "-":
-            _check_size(Path(source).stat().st_size)
+        size = 0 if source == "-" else Path(source).stat().st_size
+        _check_size(size)
         with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
             # Pipes have no size, so they are measured as they come.
-            content = bytearray()
-            while block := file.read(2**24):
-                content += block
-                _check_size(len(content))
+            blocks = [file.read(size)]
+            while block := file.read(2**20):
+                blocks.append(block)
+                _check_size(sum(map(len, blocks)))
     except OSError as error:
         raise DataError(f"Cannot read {printable(source)}: {error.strerror}.") from error
-    return bytes(content)
+    return b"".join(blocks)
+
+
+def _text(file: io.BytesIO) -> str:
+    try:
+        with io.TextIOWrapper(file, encoding="utf-8-sig") as text:
+            return text.read()
+    except UnicodeDecodeError as error:
+        raise DataError(f"The file is not {_FORMATS}. Save it as CSV UTF-8.") from error
 
 
 def _check_size(size: int) -> None:
@@ -102,7 +108,7 @@ def _workbook(
     # A sheet has the same titles, units and typed numbers as text, so it is read as text.
     cells = cells.map(lambda cell: " ".join(str(cell).split()))
     text = cells.to_csv(sep=";", header=False, index=False, lineterminator="\n")
-    table = read_text(text, decimal, missing, separator=";")
+    table = read_text(Lines(text), decimal, missing, separator=";")
     table.row_word = "row"
     if others and sheet is None:
         table.notes.append(f"Read sheet {printable(name)}. --sheet chooses {listing(others)}.")

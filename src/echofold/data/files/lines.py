@@ -1,29 +1,34 @@
 """The lines of a text that are neither blank nor comments, found without visiting each."""
 
+import io
 import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from echofold.data.files.numbers import SPREADSHEET_ERRORS
+from echofold.support.arrays import Integers
 
 _ERRORS = "|".join(map(re.escape, SPREADSHEET_ERRORS))
 _COMMENT = re.compile(rf"\s*(?:$|(?!{_ERRORS})[#%]|//|```|\"?sep=|[-=|:+ ]{{4,}}$)".encode())
 _RECORD = re.compile(rb'^(?:(?<![^,;|\s])"(?:[^"]|""){,1000}+"(?![^,;|\s])|.)*+', re.MULTILINE)
+_PADDING = np.isin(np.arange(256), list(b' \t"+-.'))
+_MOST_PADDING = 30
+_BLOCK = 2**18
 
 
 class Lines:
     def __init__(self, text: str) -> None:
-        self._content = _one_record_a_line(text.replace("\0", "").encode() + b"\n\n")
-        codes = np.frombuffer(self._content, np.uint8)
-        self._starts = np.concatenate([[0], np.flatnonzero(codes == ord("\n")) + 1])
-        starts = self._starts[:-2]
-        leads = codes[starts + (codes[starts] == ord("-"))]
-        kept = (leads >= ord("0")) & (leads <= ord("9"))
-        bounds = zip(starts[~kept].tolist(), self._starts[1:-1][~kept].tolist(), strict=True)
-        kept[~kept] = [not _COMMENT.match(self._content, start, end - 1) for start, end in bounds]
+        content = text.replace("\0", "").encode()
+        self._content = _one_record_a_line(content if content.endswith(b"\n") else content + b"\n")
+        self._starts = np.concatenate([[0], _places(self._content, "\n") + 1])
+        kept = _open_with_a_digit(self._content, self._starts[:-1])
+        rest = np.flatnonzero(~kept)
+        bounds = zip(self._starts[rest].tolist(), self._starts[rest + 1].tolist(), strict=True)
+        kept[rest] = [not _COMMENT.match(self._content, start, end - 1) for start, end in bounds]
         self.numbers = np.flatnonzero(kept) + 1
         """Where each line is in the file, counted from 1."""
+        self.letters = len(text)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -35,19 +40,44 @@ class Lines:
         """All that precedes line `n`, comments included, nearest first."""
         return reversed(self._between(1, self.numbers[n] - 1).decode().splitlines())
 
-    def joined(self, rows: range) -> bytes:
-        """The lines in `rows` as one text."""
+    def joined(self, rows: range) -> io.BytesIO:
+        """The lines in `rows` as one file."""
         numbers = self.numbers[rows.start : rows.stop]
+        if len(self._starts) - numbers[0] == len(numbers):  # All the rest, so nothing is copied.
+            file = io.BytesIO(self._content)
+            file.seek(self._starts[numbers[0] - 1])
+            return file
         runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-        return b"".join(self._between(run[0], run[-1]) for run in runs)
+        return io.BytesIO(b"".join(self._between(run[0], run[-1]) for run in runs))
 
     def _between(self, first: int, last: int) -> bytes:
         return self._content[self._starts[first - 1] : self._starts[last]]
 
 
+def _places(content: bytes, letter: str) -> Integers:
+    """Where `letter` occurs, sought in blocks that fit the processor's cache."""
+    codes, starts = np.frombuffer(content, np.uint8), range(0, len(content), _BLOCK)
+    found = [np.flatnonzero(codes[n : n + _BLOCK] == ord(letter)) + n for n in starts]
+    return np.concatenate(found)
+
+
+def _open_with_a_digit(content: bytes, starts: Integers) -> np.ndarray:
+    """Which lines have a digit after any padding, and so cannot be blank or comments."""
+    codes = np.frombuffer(content, np.uint8)
+    leads = codes[starts]
+    padded = np.flatnonzero(_PADDING[leads])
+    for offset in range(1, _MOST_PADDING):
+        leads[padded] = following = codes[starts[padded] + offset]
+        padded = padded[_PADDING[following]]
+    return np.asarray((leads >= ord("0")) & (leads <= ord("9")))
+
+
 def _one_record_a_line(content: bytes) -> bytes:
     """Gather quoted text that runs over several lines on the first, leaving the rest blank."""
-    if b'"' not in content or not any(line.count(b'"') % 2 for line in content.split(b"\n")):
+    if b'"' not in content:
+        return content
+    quotes_so_far = np.searchsorted(_places(content, '"'), _places(content, "\n"))
+    if not (quotes_so_far & 1).any():
         return content
     records = _RECORD.findall(content)
     return b"\n".join(r.replace(b"\n", b" ") + b"\n" * r.count(b"\n") for r in records)

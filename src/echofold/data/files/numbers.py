@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Sequence
+from itertools import islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -48,16 +48,21 @@ def parse(cell: str, decimal: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number under either decimal mark."""
-    return cell.strip() not in GAPS and any(parse(cell, mark) is not None for mark in ".,")
+    if cell.strip() in GAPS:
+        return False
+    return bool(_SPELLING["."].fullmatch(cell)) or any(parse(cell, m) is not None for m in ",.")
 
 
 def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
     """The mark that most cells need, or an error if 1,234 could be meant either way."""
-    readings = {cell: (parse(cell, "."), parse(cell, ",")) for row in rows for cell in row}
-    points = sum(point is not None and comma is None for point, comma in readings.values())
-    commas = sum(point is None and comma is not None for point, comma in readings.values())
-    if points or commas:
-        return "," if commas > points else "."
+    cells = {cell for row in rows for cell in row}
+    # Only a comma, or points between thousands, can call for a decimal comma.
+    commas = sum(_needs(",", cell) for cell in cells if "," in cell or cell.count(".") > 1)
+    points = (cell for cell in cells if ("." in cell or cell.count(",") > 1) and _needs(".", cell))
+    if next(islice(points, max(commas - 1, 0), None), None):  # As many as commas are enough.
+        return "."
+    if commas:
+        return ","
     for column in zip_longest(*rows, fillvalue=""):
         marked = [cell for cell in column if re.search("[.,]", cell) and is_number(cell)]
         # 1.234 is usually a fraction, but hardly so in a column that also holds 987.
@@ -69,10 +74,21 @@ def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
     return "."
 
 
+def _needs(mark: str, cell: str) -> bool:
+    return parse(cell, mark) is not None and parse(cell, "," if mark == "." else ".") is None
+
+
+def are_whole(values: pd.Series) -> bool:
+    """Whether no value has a fraction. Gaps do not count."""
+    array = values.to_numpy()
+    # Most columns show a fraction at once.
+    return not any((np.floor(part) < part).any() for part in (array[:100], array))
+
+
 def holds_numbers(cells: pd.Series) -> bool:
     """Whether a column is meant as numbers, even if a few of its cells are not."""
     if cells.dtype.kind in "iufcbMm":
-        return cells.dtype.kind in "iuf" and bool(cells.notna().any())
+        return cells.dtype.kind in "iuf"
     texts = sample(cells)
     return 2 * sum(map(is_number, texts)) >= len(texts) > 0
 
@@ -89,24 +105,27 @@ def loosely(table: Table, name: str) -> pd.Series:
     cells = table.cells[name]
     if cells.dtype.kind in "iufb":
         return cells.astype(np.float64)
+    if cells.dtype.kind in "Mm":
+        return pd.Series(np.nan, cells.index)
     values = cells.map(lambda cell: parse(str(cell), table.decimal), na_action="ignore")
     return values.astype(np.float64)
 
 
-def strictly(table: Table, name: str, values: pd.Series, missing: Iterable[str] = ()) -> pd.Series:
+def strictly(table: Table, name: str, values: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
     """The `values` that `loosely` gave, with `missing` as gaps, or an error about a bad cell."""
     cells = table.cells[name]
-    unread = cells[values.isna() & cells.notna()].astype(str).str.strip()
-    wrong = ~unread.isin(GAPS.union(missing))
-    if wrong.any():
-        advice = "Correct it, name it as a gap with --missing, or choose other --columns."
-        raise table.fault(name, wrong, f"is not a number. {advice}")
+    if cells.dtype.kind not in "iufb":
+        unread = cells[values.isna() & cells.notna()].astype(str).str.strip()
+        if (wrong := ~unread.isin(GAPS.union(missing))).any():
+            advice = "Correct it, name it as a gap with --missing, or choose other --columns."
+            raise table.fault(name, wrong, f"is not a number. {advice}")
     # In single precision, -999.9 equals only the same marker in single precision.
     stored = np.float32 if cells.dtype == np.float32 else np.float64
-    markers = [parse(marker, table.decimal) or parse(marker, ".") for marker in missing]
-    values = values.replace(-np.inf, np.inf)
-    values = values.mask(values.isin([float(stored(m)) for m in markers if m is not None]))
-    if np.isinf(values).any():
+    for marker in missing:
+        if (number := parse(marker, table.decimal) or parse(marker, ".")) is not None:
+            marked = np.isinf(values) if math.isinf(number) else values == float(stored(number))
+            values = values.mask(marked)
+    if np.isinf(values.to_numpy()).any():
         advice = "Correct it, or make it a gap with --missing inf."
         raise table.fault(name, np.isinf(values), f"is not finite. {advice}")
     return values

@@ -135,15 +135,14 @@ def _variables(roles: Roles, names: list[str], markers: list[str]) -> pd.DataFra
 
 
 def _on_stamps(frame: pd.DataFrame, stamps: pd.Series, table: Table, name: str) -> pd.DataFrame:
-    timeless = stamps.isna() & frame.notna().any(axis="columns")
-    if timeless.any():
-        raise DataError(
-            f"{table.row_word.capitalize()} {timeless.idxmax()} has values but no time in column "
-            f"{printable(name)}. Fill it in, remove the row, or pass --time none."
-        )
-    known = stamps.dropna()
-    index = pd.Index(known.astype("int64") if known.dtype.kind in "iu" else known)
-    return frame[stamps.notna()].set_axis(index)
+    if stamps.hasnans:
+        if (row := frame[stamps.isna()].first_valid_index()) is not None:
+            raise DataError(
+                f"{table.row_word.capitalize()} {row} has values but no time in column "
+                f"{printable(name)}. Fill it in, remove the row, or pass --time none."
+            )
+        frame, stamps = frame[stamps.notna()], stamps.dropna()
+    return frame.set_axis(pd.Index(stamps.astype("int64") if stamps.dtype.kind in "iu" else stamps))
 
 
 def _even(frame: pd.DataFrame, resample: str | float | None, notes: list[str]) -> pd.DataFrame:

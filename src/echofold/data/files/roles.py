@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,7 @@ _TIME_NAME = re.compile(
 _COUNTER_NAME = re.compile(
     r"(time ?)?steps?|index|idx|id|i|n|no|row|sample|frame|counter|unnamed 0"
 )
+_CACHED_NAMES = 4096
 _MARKERS = (-1, -9, -99, -999, -9999, -99999, -99.9, -99.99, -999.9, -999.99, -9999.9, -32768)
 
 
@@ -48,6 +49,7 @@ class Roles:
             if calendar_part(name) == "month":
                 table.cells[name] = dates.month_numbers(table.cells[name])
         self.values = cache(lambda name: numbers.loosely(table, name))
+        self._finite = cache(lambda name: _finite(self.values(name).to_numpy()))
         self.kinds = {name: _kind(table.cells[name]) for name in table.names}
         self._calendar = self._calendar_columns(self.of_kind("numbers", table.names))
 
@@ -59,10 +61,7 @@ class Roles:
         free = [name for name in self.table.names if name not in variables]
         days, clocks = self.of_kind("dates", free), self.of_kind("clock times", free)
         if days:
-            day = max(days, key=lambda name: self.table.cells[name].nunique())
-            repeats = self.table.cells[day].dropna().duplicated().any()
-            hours = [name for name in free if calendar_part(name) in ("hour", "minute")]
-            return [day, *(clocks[:1] or hours)] if repeats else [day]
+            return self._date_columns(days, clocks[:1] or _hours_and_minutes(free))
         if self._calendar and set(self._calendar) <= set(free):
             return self._calendar + clocks[:1]
         if clocks:
@@ -90,8 +89,8 @@ class Roles:
         """Why a column without a name looks like a remark on the measurements."""
         if not self.table.is_unnamed(name):
             return None
-        values = self.values(name).dropna()
-        if values.min() == values.max() or (values.isin((0, 1)).all() and len(values)):
+        values = self.values(name)
+        if values.min() == values.max() or _counts_within(values, 0, 1):
             return "a flag or a constant"
         marker = None if missing else self.marker(name)
         return None if marker is None else f"{marker:g} seems to mark gaps; see --missing"
@@ -99,7 +98,7 @@ class Roles:
     def marker(self, name: str) -> float | None:
         """A usual code for "no value" that lies apart from the column's other values."""
         values = self.values(name)
-        lowest = values.min()
+        lowest = np.fmin.reduce(values.to_numpy())  # Passes over gaps without a copy.
         if lowest not in _MARKERS:
             return None
         rest = values[values > lowest]
@@ -111,6 +110,12 @@ class Roles:
         """Whether a first column without a name only rises, as uneven times would."""
         return name == "1" and len(self.kinds) > 1 and bool((self._spans(name) > 0).all())
 
+    def _date_columns(self, days: list[str], finer: list[str]) -> list[str]:
+        """The most detailed of the `days`, with the `finer` columns if its dates repeat."""
+        cells = self.table.cells
+        day = max(days, key=lambda name: cells[name].nunique()) if len(days) > 1 else days[0]
+        return [day, *finer] if finer and cells[day].dropna().duplicated().any() else [day]
+
     def _calendar_columns(self, numeric: list[str]) -> list[str]:
         """A year and its finer parts: by name, or else by their ranges at the start of a row."""
         by_name = {calendar_part(name): name for name in reversed(numeric)}
@@ -119,8 +124,7 @@ class Roles:
             return parts
         parts = []
         for name, (low, high) in zip(numeric, CALENDAR.values(), strict=False):
-            values = self.values(name).dropna()
-            if not self.table.is_unnamed(name) or not values.isin(range(low, high + 1)).all():
+            if not self.table.is_unnamed(name) or not _counts_within(self.values(name), low, high):
                 break
             parts.append(name)
             if self.table.cells[parts].dropna().duplicated().mean() < 0.1:
@@ -157,15 +161,12 @@ class Roles:
     def _spans(self, name: str) -> np.ndarray:
         return np.diff(self._finite(name))
 
-    def _finite(self, name: str) -> np.ndarray:
-        values = self.values(name).to_numpy()
-        return np.asarray(values[np.isfinite(values)])
-
     def _runs_one_way(self, name: str, ties: bool = False) -> bool:
-        spans = self._spans(name)
-        rises, falls = (spans > 0).sum(), (spans < 0).sum()
-        moves = ties or rises + falls > len(spans) / 20
-        return bool(len(spans) and moves and min(rises, falls) <= 0.05 * (rises + falls))
+        values = self._finite(name)
+        earlier, later = values[:-1], values[1:]
+        rises, falls = np.count_nonzero(later > earlier), np.count_nonzero(later < earlier)
+        moves = ties or rises + falls > len(later) / 20
+        return bool(len(later) and moves and min(rises, falls) <= 0.05 * (rises + falls))
 
     def _is_even(self, name: str, slack: float, share: float) -> bool:
         """Whether a `share` of the steps are alike, within `slack` or the column's rounding."""
@@ -177,22 +178,37 @@ class Roles:
         return bool(len(spans) > 1 and usual and alike.mean() >= share)
 
 
+@lru_cache(_CACHED_NAMES)
 def calendar_part(name: str) -> str | None:
     """The part of a date that a column is named after."""
     words = _words(name)
     return next((part for part, own in _CALENDAR_NAMES.items() if re.fullmatch(own, words)), None)
 
 
+def _finite(values: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(values)
+    return values if finite.all() else values[finite]
+
+
+def _counts_within(values: pd.Series, low: int, high: int) -> bool:
+    return not ((values < low).any() or (values > high).any()) and numbers.are_whole(values)
+
+
+def _hours_and_minutes(names: Sequence[str]) -> list[str]:
+    return [name for name in names if calendar_part(name) in ("hour", "minute")]
+
+
 def _is_plainly_time(name: str) -> bool:
     return bool(re.fullmatch(_TIME, _words(name)))
 
 
+@lru_cache(_CACHED_NAMES)
 def _words(name: str) -> str:
     """A name in lower case, without punctuation or a unit in brackets."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"[(\[].*", "", name.lower())))
 
 
 def _kind(cells: pd.Series) -> str:
-    if not cells.notna().any():
+    if pd.isna(cells.array[0]) and cells.isna().all():
         return "empty"
     return "numbers" if numbers.holds_numbers(cells) else dates.kind(cells) or "not numbers"

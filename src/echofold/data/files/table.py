@@ -18,6 +18,8 @@ class Table:
     row_word: str = "row"
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
+    first_dates: dict[str, str] = field(default_factory=dict)
+    """How the file spells the first cell of columns that were read straight into dates."""
 
     @property
     def names(self) -> list[str]:
@@ -39,9 +41,9 @@ class Table:
 
     def overview(self) -> str:
         """The columns with a value from each, for a user who must choose among them."""
-        first = self.cells.head(1).astype(object).iloc[0]
+        first = {name: self._spelling(self.cells.index[0], name) for name in self.names}
         shown = (
-            f"{number}{'' if self.is_unnamed(name) else f' {name}'} ({str(first[name])[:30]})"
+            f"{number}{'' if self.is_unnamed(name) else f' {name}'} ({first[name][:30]})"
             for number, name in enumerate(self.names, start=1)
         )
         return f"The columns and their first values are: {listing(shown, most=30)}."
@@ -49,9 +51,13 @@ class Table:
     def fault(self, name: str, wrong: pd.Series, problem: str) -> DataError:
         """An error about the first cell of column `name` that is `wrong`."""
         row = wrong.idxmax()
-        cell = str(self.cells.at[row, name])[:40]
+        cell = self._spelling(row, name)[:40]
         place = f"{self.row_word.capitalize()} {row}, column {printable(name)}"
         return DataError(f"{place}: {cell!r} {problem}")
+
+    def _spelling(self, row: int, name: str) -> str:
+        cell = str(self.cells[name].loc[row])
+        return self.first_dates.get(name, cell) if row == self.cells.index[0] else cell
 
 
 def named(cells: pd.DataFrame, header: Sequence[object] = ()) -> pd.DataFrame:

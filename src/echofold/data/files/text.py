@@ -7,11 +7,12 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import pairwise
 
 import pandas as pd
 
-from echofold.data.files import layout, numbers
+from echofold.data.files import dates, layout, numbers
 from echofold.data.files.lines import Lines
 from echofold.data.files.table import Table, listing, named
 from echofold.support.errors import DataError
@@ -24,14 +25,22 @@ _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    decimal: str
+    gaps: set[str]
+    iso_columns: dict[int, str]
+    """The first cell of each column that pandas should try as dates."""
+
+
 def read_text(
-    text: str, decimal: str | None, missing: Sequence[str], separator: str | None = None
+    lines: Lines, decimal: str | None, missing: Sequence[str], separator: str | None = None
 ) -> Table:
-    """The table in `text`, whose lines end in a line feed."""
-    lines = Lines(text)
+    """The table that `lines` hold."""
     if not lines:
         raise DataError("The file is empty, or holds only comments.")
-    count = max(5, min(_SAMPLED_LINES, _SAMPLED_LETTERS * len(lines) // len(text)))
+    count = max(5, min(_SAMPLED_LINES, _SAMPLED_LETTERS * len(lines) // lines.letters))
     probes = [lines[n] for n in range(0, len(lines), len(lines) // count + 1)]
     separator = separator or _separator(probes, decimal)
     gaps = {marker for marker in missing if not numbers.is_number(marker)}
@@ -48,8 +57,11 @@ def read_text(
     header = _aligned(header, width, separator)
     decimal = decimal or numbers.decimal_mark(sample)
     # Values beyond the last name are more likely a stray separator than one more variable.
-    cells = _parse(lines, found.data, separator, len(header) or width, decimal, gaps)
+    width = len(header) or width
+    dialect = _Dialect(separator, decimal, gaps, _iso_columns(row(found.data.start)[:width]))
+    cells = _parse(lines, found.data, width, dialect)
     table = Table(named(cells, header), "line", decimal)
+    table.first_dates = {table.names[n]: text for n, text in dialect.iso_columns.items()}
     if found.skipped:
         skipped = listing(lines.numbers[found.skipped])
         table.notes.append(f"Skipped as titles, units or totals: line {skipped}.")
@@ -128,16 +140,19 @@ def _with_units_joined(words: Sequence[str]) -> list[str]:
     return re.sub(r"\n(?=[(\[])", " ", "\n".join(words)).splitlines()
 
 
-def _parse(
-    lines: Lines, rows: range, separator: str, width: int, decimal: str, gaps: set[str]
-) -> pd.DataFrame:
+def _iso_columns(first_row: Sequence[str]) -> dict[int, str]:
+    """Dates are read several times faster if they never become strings."""
+    return {n: cell for n, cell in enumerate(first_row) if dates.is_plain_iso(cell)}
+
+
+def _parse(lines: Lines, rows: range, width: int, dialect: _Dialect) -> pd.DataFrame:
     """The cells in `rows`, indexed by their line in the file."""
-    content, cells = lines.joined(rows), None
+    cells, separator = None, dialect.separator
     # pandas would take surplus cells in the first row for an index.
     room = max(width, len(_split(lines[rows[0]], separator)))
     for spare in (0, _SPARE_COLUMNS):
         with suppress(pd.errors.ParserError):
-            cells = _read_csv(content, separator, room + spare, decimal, gaps)
+            cells = _read_csv(lines.joined(rows), room + spare, dialect)
             break
     if cells is None or len(cells) != len(rows):
         _check_fields(lines, rows, separator, width)
@@ -148,25 +163,26 @@ def _parse(
     return cells.iloc[:, :width].set_axis(lines.numbers[rows.start : rows.stop])
 
 
-def _read_csv(
-    content: bytes, separator: str, width: int, decimal: str, gaps: set[str]
-) -> pd.DataFrame:
+def _read_csv(file: io.BytesIO, width: int, dialect: _Dialect) -> pd.DataFrame:
     with warnings.catch_warnings():
         # A column of mixed cells is sorted out later, cell by cell.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         cells = pd.read_csv(
-            io.BytesIO(content),
-            sep=r"\s+" if separator == " " else separator,
+            file,
+            sep=r"\s+" if dialect.separator == " " else dialect.separator,
             names=range(width),
-            decimal=decimal,
-            na_values=[*numbers.GAPS, *gaps],
+            decimal=dialect.decimal,
+            na_values=[*numbers.GAPS, *dialect.gaps],
             keep_default_na=False,
-            skipinitialspace=True,
+            # Looking for spaces slows the parser, so a file without any is spared.
+            skipinitialspace=b" " in file.getvalue(),
             skip_blank_lines=False,
+            parse_dates=list(dialect.iso_columns),
+            date_format="ISO8601",
             **_EXACT,
         )
     # A long column is parsed in pieces, which may leave floats among text in another notation.
-    for name in cells.columns[cells.dtypes.eq(object)] if decimal == "," else ():
+    for name in cells.columns[cells.dtypes.eq(object)] if dialect.decimal == "," else ():
         cells[name] = [c if isinstance(c, str) else str(c).replace(".", ",") for c in cells[name]]
     return cells
 
