@@ -168,6 +168,12 @@ def test_a_long_padded_file_keeps_its_line_numbers(load):
         load("\n".join(lines))
 
 
+def test_seconds_with_a_decimal_comma(load):
+    stamps = [f"2024-01-31 13:00:0{seconds}" for seconds in ("0,5", "1,0", "1,5")]
+    frame = load(rows(stamps, [3, 1, 7], header="date;x", separator=";"))
+    assert list(frame.index.microsecond) == [500_000, 0, 500_000]
+
+
 def test_quarters(load):
     frame = load("quarter,x\n2020Q3,1.5\n2020Q4,0.5\n2021Q1,2.5")
     assert list(frame.index) == list(pd.date_range("2020-07-01", periods=3, freq="QS"))
@@ -259,6 +265,9 @@ DAYS = rows(pd.date_range("2021-02-24", periods=5).date, X, header="date,x")
         (CLEAN, {"resample": "1h"}, "--resample needs a step above 0"),
         (CLEAN, {"resample": 1e-9}, "Choose a longer step"),
         (DAYS, {"resample": "often"}, "such as 10s"),
+        (DAYS, {"resample": "5m"}, "such as 10s, 5min"),
+        ("year,doy,x\n2021,364,3\n2021,365,1\n2021,366,7", {}, "Line 4, column doy: '366'"),
+        ("year,month,day,x\n2021,1,1.5,3\n2021,1,2.5,1", {}, "Line 2, column day: '1.5'"),
         (DAYS, {"resample": "1ns"}, "Choose a longer step"),
         ("t,x\n0,1,5\n1,2,25\n2,0,75", {}, "Line 2 does not have the 2 fields"),
         ("date,x\n2. Mai,1.5\n1. Mai,2.5", {}, "date holds no times.*--time none"),

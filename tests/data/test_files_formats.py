@@ -27,6 +27,17 @@ def test_a_workbook_with_a_title_and_two_sheets(tmp_path):
     assert read(path, sheet="mirror").to_dict() == (-FRAME).to_dict()
 
 
+@pytest.mark.parametrize(
+    ("cell", "value", "decimal"),
+    [(987, 987, None), ("9,5", 9.5, None), ("9,5", 9.5, ","), ("#DIV/0!", 0, None)],
+)
+def test_stored_numbers_keep_their_value_beside_any_cell(tmp_path, cell, value, decimal):
+    pytest.importorskip("openpyxl")
+    pd.DataFrame({"x": [1.234, cell, 2.125]}).to_excel(tmp_path / "a.xlsx", index=False)
+    frame = read(tmp_path / "a.xlsx", decimal=decimal)
+    assert list(frame["x"].fillna(0)) == [1.234, value, 2.125]
+
+
 def test_parquet_keeps_its_time_zone(tmp_path):
     pytest.importorskip("pyarrow")
     zoned = FRAME.tz_localize("Asia/Tokyo")
@@ -68,6 +79,17 @@ def test_wfdb(tmp_path):
     np.array([100, -32768, -50], "<i2").tofile(tmp_path / "r.dat")
     for name in ("r", "r.hea", "r.dat"):
         assert read(tmp_path / name)["lead"].fillna(0).to_dict() == {0: 0.5, 0.25: 0, 0.5: -0.25}
+
+
+def test_a_wfdb_record_without_a_length_is_measured_on_disk(tmp_path):
+    pytest.importorskip("wfdb")
+    (tmp_path / "r.hea").write_text("r 1 4\nr.dat 16 200 16 0 0 0 0 lead\n")
+    np.array([100, 0, -50], "<i2").tofile(tmp_path / "r.dat")
+    assert list(read(tmp_path / "r")["lead"]) == [0.5, 0, -0.25]
+    with (tmp_path / "r.dat").open("wb") as file:
+        file.truncate(2**30 + 2)
+    with pytest.raises(DataError, match="limit of 1 GiB"):
+        read(tmp_path / "r")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -14,7 +15,7 @@ from echofold.data.files.table import listing
 from echofold.data.timeline import MOST_STEPS_PER_SAMPLE
 from echofold.support.errors import DataError
 
-_UNITS = {"d": "D", "H": "h", "w": "W", "M": "MS", "Q": "QS", "Y": "YS"}
+_UNITS = {"MIN": "min", "d": "D", "H": "h", "w": "W", "M": "MS", "Q": "QS", "Y": "YS"}
 
 
 def stamps_from(roles: Roles, names: Sequence[str], day_first: bool | None) -> pd.Series:
@@ -84,7 +85,7 @@ def resampled(frame: pd.DataFrame, step: str | float) -> pd.DataFrame:
         return _by_number(frame, float(step))
     except DataError:
         raise
-    except ValueError as error:
+    except (ValueError, Warning) as error:
         dated = frame.index.dtype.kind in "Mm"
         expected = "such as 10s, 5min, 1h, 1D or MS" if dated else "above 0, in the time's units"
         raise DataError(f"--resample needs a step {expected}, but got {step!r}.") from error
@@ -94,7 +95,9 @@ def _by_calendar(frame: pd.DataFrame, step: str) -> pd.DataFrame:
     parts = re.fullmatch(r"([\d.]*) ?([A-Za-z][-A-Za-z]*)", step.strip())
     if parts is None:
         raise ValueError(step)
-    offset = pd.tseries.frequencies.to_offset(parts[1] + _UNITS.get(parts[2], parts[2]))
+    # Retired spellings are refused in every version. pandas 2 takes 5m for five months.
+    with warnings.catch_warnings(action="error"):
+        offset = pd.tseries.frequencies.to_offset(parts[1] + _UNITS.get(parts[2], parts[2]))
     origin = pd.Timestamp("2001-01-01")
     length = (origin + 2 * offset) - (origin + offset)
     _check_count((frame.index[-1] - frame.index[0]).total_seconds(), length.value / 1e9, frame)

@@ -22,6 +22,7 @@ _DATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?")
+_COMMA_IN_SECONDS = r"(:\d\d:\d\d),(\d)"
 _LONGEST_DAY = len("31/12/2024,")
 
 
@@ -108,8 +109,12 @@ def from_parts(parts: Mapping[str, pd.Series]) -> pd.Series:
     fields = pd.DataFrame({"month": 1, "day": 1, **parts})
     # Without a month, the day is the day of the year.
     later = 0 if "month" in parts else fields["day"] - 1
-    stamps = pd.to_datetime(fields.assign(day=fields["day"] - later), errors="coerce")
-    return stamps + pd.to_timedelta(later, unit="D")
+    fields["day"] -= later
+    stamps = pd.to_datetime(fields, errors="coerce")
+    # pandas 2 cuts off fractions and carries a day above 99 into the month.
+    possible = fields["month"].isin(range(1, 13)) & fields["day"].isin(range(1, 32))
+    possible &= (later >= 0) & (later < 365 + stamps.dt.is_leap_year)
+    return stamps.where(possible) + pd.to_timedelta(later, unit="D")
 
 
 def _filled(cells: pd.Series) -> pd.Series:
@@ -132,6 +137,8 @@ def _to_stamps(texts: pd.Series) -> pd.Series:
         for quarter, month in enumerate(("-01", "-04", "-07", "-10"), start=1):
             texts = texts.str.replace(rf"-?Q{quarter}$", month, regex=True)
         return pd.to_datetime(texts, format="%Y-%m", errors="coerce")
+    if re.search(_COMMA_IN_SECONDS, last):  # ISO 8601 allows it, but pandas' ISO parser does not.
+        texts = texts.str.replace(_COMMA_IN_SECONDS, r"\1.\2", regex=True)
     # Offsets change with daylight saving, so they meet in UTC and take the last one.
     stamps = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
     # A guessed format is fast, and "mixed" takes what is left a cell at a time. Neither may see a

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from echofold.data.files.lines import Lines
-from echofold.data.files.numbers import is_number
+from echofold.data.files.numbers import decimal_mark, is_number
 from echofold.data.files.output import printable
 from echofold.data.files.table import Table, listing, named
 from echofold.data.files.text import read_text
@@ -103,10 +103,11 @@ def _workbook(
     _check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
     with pd.ExcelFile(file, engine="openpyxl") as book:
         name = _chosen(book.sheet_names, sheet or _first_sheet_of_numbers(book), "sheets")
-        cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
+        cells = _sheet(book, name)
         others = [other for other in book.sheet_names if other != name]
     # A sheet has the same titles, units and typed numbers as text, so it is read as text.
-    cells = cells.map(lambda cell: " ".join(str(cell).split()))
+    decimal = decimal or _typed_decimal_mark(cells)
+    cells = cells.map(_as_text, decimal=decimal)
     text = cells.to_csv(sep=";", header=False, index=False, lineterminator="\n")
     table = read_text(Lines(text), decimal, missing, separator=";")
     table.row_word = "row"
@@ -115,10 +116,26 @@ def _workbook(
     return table
 
 
+def _sheet(book: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:
+    """The cells as they are stored, except that pandas turns an error such as #N/A into NaN."""
+    return pd.read_excel(book, name, header=None, dtype=object, na_filter=False, nrows=rows)
+
+
+def _typed_decimal_mark(cells: pd.DataFrame) -> str:
+    """The mark in numbers that were typed as text. Stored numbers have none."""
+    typed = cells.map(lambda cell: cell.strip() if isinstance(cell, str) else "")
+    return decimal_mark(typed.to_numpy().tolist())
+
+
+def _as_text(cell: object, decimal: str = ".") -> str:
+    text = " ".join(str(cell).split())
+    return text.replace(".", decimal) if isinstance(cell, float) else text
+
+
 def _first_sheet_of_numbers(book: pd.ExcelFile) -> str:
     """Pass over a cover sheet or notes."""
     for name in book.sheet_names:
-        top = pd.read_excel(book, name, header=None, dtype=str, na_filter=False, nrows=100)
+        top = _sheet(book, name, rows=100).map(_as_text)
         if top.map(is_number).any(axis="columns").sum() > 3:
             return str(name)
     return str(book.sheet_names[0])
@@ -166,8 +183,7 @@ def _wfdb(header: Path) -> Table:
     wfdb = import_extra("wfdb", "wfdb")
     # wfdb would fetch a name that looks like an address, which an absolute path never does.
     name = str(header.absolute().with_suffix(""))
-    outline = wfdb.read_header(name)
-    _check_size(8 * (outline.n_frames or 0) * outline.n_signals)
+    _check_size(_wfdb_size(wfdb.read_header(name), header.parent))
     record = wfdb.read_record(name, layout="uniform")
     # The time comes last, so that the signals keep the numbers they have in the record.
     frame = pd.DataFrame(record.signals.values)
@@ -175,7 +191,16 @@ def _wfdb(header: Path) -> Table:
     return _from_frame(frame, [*(signal.name or "" for signal in record.metadata.signals), "time"])
 
 
+def _wfdb_size(outline: Any, folder: Path) -> int:
+    """The bytes of a record as floats, or on disk if its header leaves out the length."""
+    if outline.n_frames:
+        return int(8 * outline.n_frames * outline.n_signals)
+    files = {folder / str(signal.file_name) for signal in getattr(outline, "signals", ())}
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
 def _from_array(array: Any) -> Table:
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)  # pandas knows no other.
     if array.dtype.names:
         return _from_frame(pd.DataFrame(array), array.dtype.names)
     if array.dtype.kind not in "iufb" or array.squeeze().ndim not in (1, 2):
@@ -183,7 +208,7 @@ def _from_array(array: Any) -> Table:
             f"The file holds {array.dtype} of shape {array.shape}. "
             "Save real numbers of shape (time,) or (time, variable)."
         )
-    array = array.squeeze().astype(array.dtype.newbyteorder("="))
+    array = array.squeeze()
     if array.ndim == 1 or array.shape[0] >= array.shape[1]:
         return _from_frame(pd.DataFrame(array))
     table = _from_frame(pd.DataFrame(array.T))

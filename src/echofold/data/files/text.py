@@ -164,9 +164,8 @@ def _parse(lines: Lines, rows: range, width: int, dialect: _Dialect) -> pd.DataF
 
 
 def _read_csv(file: io.BytesIO, width: int, dialect: _Dialect) -> pd.DataFrame:
-    with warnings.catch_warnings():
-        # A column of mixed cells is sorted out later, cell by cell.
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+    # A column of mixed cells is sorted out later, cell by cell.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         cells = pd.read_csv(
             file,
             sep=r"\s+" if dialect.separator == " " else dialect.separator,
