@@ -110,8 +110,26 @@ def test_without_times_a_row_of_empty_cells_keeps_its_place(load):
     assert list(load('x\n#N/A\n1.5\n""\n0.5\n4')["x"].fillna(0)) == [0, 1.5, 0, 0.5, 4]
 
 
-def test_a_likely_marker_is_pointed_out(load):
-    assert "pass --missing -999" in notes(load(rows([*X, -999], header="x")))
+def test_a_blank_line_in_a_lone_column_is_a_gap(load):
+    frame = load("x\n\n1.5\n\n0.5\n4\n\n# paused\n2\n\n")
+    assert list(frame["x"].fillna(0)) == [1.5, 0, 0.5, 4, 2]
+    assert "Read as gaps: blank line 4." in notes(frame)
+    assert list(load("\n\n".join(map(str, X)))["1"]) == X
+
+
+def test_a_usual_marker_far_below_the_values_is_a_gap(load):
+    text = rows([*X, -999], [*Y, 2])
+    frame = load(text)
+    assert frame.fillna(0).to_dict("list") == {"1": [*X, 0], "2": [*Y, 2]}
+    assert "Read as gaps: -999 in column 1." in notes(frame)
+    assert list(load(text, missing="none")["1"]) == [*X, -999]
+    assert load(rows([*X, -900, -999], header="x"))["x"].min() == -999
+
+
+def test_a_marker_that_could_be_a_value_is_pointed_out(load):
+    frame = load(rows([*Y, -1, -1, -1], header="x"))
+    assert frame["x"].min() == -1
+    assert "pass --missing -1" in notes(frame)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +239,14 @@ def test_trends_and_rising_measurements_are_data(load):
     assert list(load(rows(rising, noise(50), header="T,rain"))) == ["T", "rain"]
     steady = np.arange(50) + 0.01 * noise(50)
     assert list(load(rows(steady, noise(50), header="depth,x"))) == ["depth", "x"]
-    assert "pass --time 1" in notes(load(rows(rising, noise(50))))
+
+
+def test_an_unnamed_first_column_that_only_rises_is_the_time(load):
+    text = rows(np.cumsum(np.abs(noise(50))), noise(50))
+    with pytest.raises(DataError, match=r"uneven.*--resample.*--time none"):
+        load(text)
+    assert list(load(text, resample=2)) == ["2"]
+    assert list(load(text, time="none")) == ["1", "2"]
 
 
 def test_notes_give_the_role_of_each_column(load):

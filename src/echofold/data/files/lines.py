@@ -50,6 +50,15 @@ class Lines:
         runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
         return io.BytesIO(b"".join(self._between(run[0], run[-1]) for run in runs))
 
+    def blanks_among(self, rows: range) -> list[int]:
+        """The blank lines within `rows`, unless they only set off a comment or every line."""
+        numbers = self.numbers[rows.start : rows.stop]
+        breaks = np.flatnonzero(np.diff(numbers) > 1)
+        if len(breaks) == len(numbers) - 1:
+            return []
+        runs = (range(numbers[n] + 1, numbers[n + 1]) for n in breaks)
+        return [n for run in runs if self._between(run[0], run[-1]).isspace() for n in run]
+
     def _between(self, first: int, last: int) -> bytes:
         return self._content[self._starts[first - 1] : self._starts[last]]
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from echofold.data.files import axis, formats, numbers
 from echofold.data.files.output import printable
-from echofold.data.files.roles import Roles
+from echofold.data.files.roles import PLAIN_MARKER, Roles
 from echofold.data.files.table import Table, listing
 from echofold.data.timeline import regularize
 from echofold.support import checks
@@ -35,7 +36,8 @@ def read(
     Args:
         columns: The variables, by name or by number from 1. By default, all measurements.
         time: The time column, several joined by commas, or "none". By default it is found.
-        missing: One or more values that mark a gap, such as -999.
+        missing: One or more values that mark a gap. By default, a code such as -999 does if it
+            lies far below the rest of its column. "none" keeps every number.
         resample: Average onto an even grid with this step, such as "1h" or 0.5.
         decimal: The decimal mark, "." or ",", where the file leaves it in doubt.
         day_first: Whether 01/02/2024 is in February, where the file leaves it in doubt.
@@ -63,8 +65,10 @@ def read(
     frame = _variables(roles, names + known, markers)
     table.notes.append(f"Variable{'s' * (len(names) > 1)}: {listing(names)}.")
     table.notes += [f"Known inputs: {listing(known)}."] * bool(known)
-    frame = frame.set_axis(pd.RangeIndex(len(frame), name="step")) if stamps is None else frame
-    frame = frame if stamps is None else _on_stamps(frame, stamps, table, times[-1])
+    if stamps is None:
+        frame = frame.set_axis(pd.RangeIndex(len(frame), name="step"))
+    else:
+        frame = _on_stamps(frame, stamps, table, times[-1])
     frame = _even(frame, resample, table.notes)
     frame.attrs = {"notes": table.notes + _gap_notes(frame), "inputs": known}
     return frame
@@ -115,8 +119,6 @@ def _measurements(
         if not (reasons[name] == "empty" and table.is_unnamed(name)):
             left_out[reasons[name]].append(name)
     table.notes += [f"Left out: {listing(group)} ({why})." for why, group in left_out.items()]
-    if not times and roles.could_be_time(names[0]):
-        table.notes.append("Column 1 only rises, but unevenly. If it is the time, pass --time 1.")
     return names
 
 
@@ -125,12 +127,22 @@ def _variables(roles: Roles, names: list[str], markers: list[str]) -> pd.DataFra
     frame = pd.DataFrame({n: numbers.strictly(table, n, roles.values(n), markers) for n in names})
     if empty := list(frame.columns[frame.isna().all()]):
         raise DataError(f"Column {listing(empty)} has no values. Choose other --columns.")
-    suspects = {} if markers else {roles.marker(name): name for name in names}
-    table.notes += [
-        f"If {marker:g} in column {printable(name)} marks a gap, pass --missing {marker:g}."
-        for marker, name in suspects.items()
-        if marker is not None
-    ]
+    return frame if markers else _without_usual_markers(frame, roles)
+
+
+def _without_usual_markers(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """Make gaps of a code such as -999, and point out one that could also be a value."""
+    marked = defaultdict(list)
+    for name in frame.columns:
+        if (marker := roles.marker(name)) is not None:
+            marked[marker].append(name)
+    for marker, names in marked.items():
+        place = f"{marker:g} in column {listing(names)}"
+        if marker <= PLAIN_MARKER:
+            frame[names] = frame[names].replace(marker, np.nan)
+            roles.table.notes.append(f"Read as gaps: {place}. --missing none keeps it as a value.")
+        else:
+            roles.table.notes.append(f"If {place} marks a gap, pass --missing {marker:g}.")
     return frame
 
 

@@ -36,8 +36,11 @@ _TIME_NAME = re.compile(
 _COUNTER_NAME = re.compile(
     r"(time ?)?steps?|index|idx|id|i|n|no|row|sample|frame|counter|unnamed 0"
 )
+_LONG_RISE = 20
 _CACHED_NAMES = 4096
 _MARKERS = (-1, -9, -99, -999, -9999, -99999, -99.9, -99.99, -999.9, -999.99, -9999.9, -32768)
+PLAIN_MARKER = -99
+"""From here down, a marker apart from the other values is hardly a measurement. -1 may be one."""
 
 
 class Roles:
@@ -69,7 +72,8 @@ class Roles:
         numeric = self.of_kind("numbers", free)
         if len(self.of_kind("numbers", self.table.names)) < 2:
             numeric = []  # A lone column is data even if it is a perfect trend.
-        for test in (self._is_named_time, self._is_named_counter, self._counts_evenly):
+        tests = self._is_named_time, self._is_named_counter, self._counts_evenly, self._leads_rising
+        for test in tests:
             if found := [name for name in numeric if test(name)]:
                 return found[:1]
         # Unreadable dates must not pass for steps: the rows might be newest first.
@@ -93,7 +97,9 @@ class Roles:
         if values.min() == values.max() or _counts_within(values, 0, 1):
             return "a flag or a constant"
         marker = None if missing else self.marker(name)
-        return None if marker is None else f"{marker:g} seems to mark gaps; see --missing"
+        if marker is None or marker <= PLAIN_MARKER:
+            return None
+        return f"{marker:g} seems to mark gaps; see --missing"
 
     def marker(self, name: str) -> float | None:
         """A usual code for "no value" that lies apart from the column's other values."""
@@ -102,13 +108,9 @@ class Roles:
         if lowest not in _MARKERS:
             return None
         rest = values[values > lowest]
-        apart = rest.min() >= 0 if lowest > -99 else rest.min() > lowest / 2
-        often = lowest <= -99 or (values == lowest).sum() > max(2, 3 * (values == 0).sum())
+        apart = rest.min() >= 0 if lowest > PLAIN_MARKER else rest.min() > lowest / 2
+        often = lowest <= PLAIN_MARKER or (values == lowest).sum() > max(2, 3 * (values == 0).sum())
         return float(lowest) if apart and often and rest.nunique() > 2 else None
-
-    def could_be_time(self, name: str) -> bool:
-        """Whether a first column without a name only rises, as uneven times would."""
-        return name == "1" and len(self.kinds) > 1 and bool((self._spans(name) > 0).all())
 
     def _date_columns(self, days: list[str], finer: list[str]) -> list[str]:
         """The most detailed of the `days`, with the `finer` columns if its dates repeat."""
@@ -158,8 +160,10 @@ class Roles:
             return self._runs_one_way(name) and self._is_even(name, slack=0.06, share=0.8)
         return self._runs_one_way(name) and self._is_even(name, slack=1e-6, share=0.98)
 
-    def _spans(self, name: str) -> np.ndarray:
-        return np.diff(self._finite(name))
+    def _leads_rising(self, name: str) -> bool:
+        """Whether a first column without a name only rises, as a solver's uneven times do."""
+        values = self._finite(name)
+        return name == "1" and len(values) >= _LONG_RISE and bool((values[1:] > values[:-1]).all())
 
     def _runs_one_way(self, name: str, ties: bool = False) -> bool:
         values = self._finite(name)
@@ -170,7 +174,7 @@ class Roles:
 
     def _is_even(self, name: str, slack: float, share: float) -> bool:
         """Whether a `share` of the steps are alike, within `slack` or the column's rounding."""
-        spans = self._spans(name)
+        spans = np.diff(self._finite(name))
         usual = np.median(spans)
         places = decimals_of(self._finite(name))
         rounding = 0 if places is None or abs(usual) < 2.5 * 0.1**places else 1.01 * 0.1**places

@@ -65,8 +65,10 @@ def read_text(
     if found.skipped:
         skipped = listing(lines.numbers[found.skipped])
         table.notes.append(f"Skipped as titles, units or totals: line {skipped}.")
-    if cells.shape[1] == 1 and cells.index[-1] - cells.index[0] >= len(cells):
-        table.notes.append("Skipped blank or comment lines among the data. Write NaN for a gap.")
+    # A spreadsheet saves an empty cell in a lone column as a blank line.
+    if width == 1 and (blanks := lines.blanks_among(found.data)):
+        table.cells = table.cells.reindex(cells.index.union(blanks))
+        table.notes.append(f"Read as gaps: blank line {listing(blanks)}.")
     return table
 
 
