@@ -32,5 +32,5 @@ $(VENV)/.product: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.product
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[excel,parquet,wfdb]" --group $*
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dask,excel,parquet,wfdb,xarray]" --group $*
 	touch $@

@@ -24,6 +24,14 @@ def lorenz():
 
 
 @pytest.fixture(scope="session")
+def ring():
+    """Lorenz-96 on a number of sites that no patch divides."""
+    field = ef.simulate("lorenz96", 3000, cells=19, random_state=0)
+    field.flags.writeable = False
+    return field
+
+
+@pytest.fixture(scope="session")
 def laser(real_data):
     return np.concatenate([np.loadtxt(real_data / "santafe_a" / f) for f in ("A.dat", "A.cont")])
 

@@ -1,11 +1,13 @@
 from .auto.analysis import analyze as analyze
 from .auto.forecaster import AutoForecaster as AutoForecaster
 from .data import datasets as datasets
+from .data.field_files import read_field as read_field
 from .data.files import read as read
 from .data.systems import simulate as simulate
 from .evaluation import metrics as metrics
 from .evaluation.backtest import Backtest as Backtest
 from .evaluation.backtest import backtest as backtest
+from .fields.forecaster import FieldForecaster as FieldForecaster
 from .models.base import Model as Model
 from .models.base import fit_all as fit_all
 from .models.forecaster import Forecaster as Forecaster
@@ -28,6 +30,7 @@ from .studies import theory as theory
 from .studies.comparison import compare as compare
 from .studies.papers import reproduce as reproduce
 from .studies.standings import Comparison as Comparison
+from .support.errors import ClusterError as ClusterError
 from .support.errors import DataError as DataError
 from .support.errors import DataWarning as DataWarning
 from .support.errors import EchofoldError as EchofoldError
@@ -35,3 +38,4 @@ from .support.errors import ModelFileError as ModelFileError
 from .support.errors import NotFittedError as NotFittedError
 from .support.errors import RunawayWarning as RunawayWarning
 from .support.errors import SettingError as SettingError
+from .support.tasks import cluster as cluster

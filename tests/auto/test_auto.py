@@ -6,10 +6,10 @@ import pytest
 from scipy.optimize import minimize
 
 import echofold as ef
-from echofold.auto.assessment import OURS, Assessment
 from echofold.auto.committee import joined
 from echofold.auto.intervals import ErrorSizes
 from echofold.auto.stacking import Products
+from echofold.evaluation.assessment import OURS, Assessment
 from echofold.support import threads
 
 NOISE = np.random.default_rng(0).standard_normal(1500)

@@ -110,11 +110,11 @@ def test_without_times_a_row_of_empty_cells_keeps_its_place(load):
     assert list(load('x\n#N/A\n1.5\n""\n0.5\n4')["x"].fillna(0)) == [0, 1.5, 0, 0.5, 4]
 
 
-def test_a_blank_line_in_a_lone_column_is_a_gap(load):
-    frame = load("x\n\n1.5\n\n0.5\n4\n\n# paused\n2\n\n")
-    assert list(frame["x"].fillna(0)) == [1.5, 0, 0.5, 4, 2]
-    assert "Read as gaps: blank line 4." in notes(frame)
-    assert list(load("\n\n".join(map(str, X)))["1"]) == X
+def test_a_blank_line_in_a_lone_column_is_pointed_out_and_can_be_a_gap(load):
+    text = "x\n\n1.5\n\n0.5\n4\n\n# paused\n2\n\n"
+    assert list(load(text)["x"]) == [1.5, 0.5, 4, 2]
+    assert "Skipped: blank line 4." in notes(load(text))
+    assert list(load(text, missing="blank")["x"].fillna(0)) == [1.5, 0, 0.5, 4, 2]
 
 
 def test_a_usual_marker_far_below_the_values_is_a_gap(load):

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.fftpack import diff
 from scipy.integrate import odeint, solve_ivp
 
 from echofold.data.systems import SYSTEMS, lyapunov_spectrum, simulate
@@ -39,6 +40,10 @@ def duffing(u, t):
     return [v, -0.3 * v + x - x**3 + 0.5 * np.cos(1.2 * t)]
 
 
+def lorenz96(u, t):
+    return (np.roll(u, -1, 0) - np.roll(u, 2, 0)) * np.roll(u, 1, 0) - u + 10
+
+
 def wide_runge_kutta(rates, rows, dt, steps=2000):
     """Each row moved on by `dt`, by the classical method in long double."""
     u, h = rows.T.astype(np.longdouble), np.longdouble(dt) / steps
@@ -62,6 +67,7 @@ def wide_runge_kutta(rates, rows, dt, steps=2000):
         ("rossler", rossler, 0.1, {}),
         ("chen", chen, 0.02, {}),
         ("duffing", duffing, 0.125, {}),
+        ("lorenz96", lorenz96, 0.01, {}),
     ],
 )
 def test_every_sample_is_accurate_to_rounding(name, rates, dt, parameters):
@@ -82,6 +88,17 @@ def test_chua_follows_its_equations():
     rows = simulate("chua", 200, initial=[0.7, 0, 0], discard=0)
     expected = odeint(chua, rows[0], 0.02 * np.arange(200), rtol=1e-12, atol=1e-12)
     assert_allclose(rows, expected, atol=1e-4)
+
+
+def test_kuramoto_sivashinsky_follows_its_equation():
+    def rates(_, u):
+        first, second, fourth = (diff(u, order, period=22) for order in (1, 2, 4))
+        return -u * first - second - fourth
+
+    rows = simulate("kuramoto-sivashinsky", 9, cells=48, parameters={"length": 22}, random_state=0)
+    expected = solve_ivp(rates, (0, 2), rows[0], "Radau", np.arange(9) / 4, rtol=1e-9, atol=1e-9)
+    assert rows.std() > 0.5
+    assert_allclose(rows, expected.y.T, atol=1e-5)
 
 
 def test_henon_follows_its_equations():
@@ -157,6 +174,8 @@ def test_duffing_is_periodic_with_damping_and_forcing_swapped():
         ("lorenz", 0.9056, 3000, 0.03),
         ("rossler", 0.0714, 5000, 0.1),
         ("chen", 2.0232, 3000, 0.04),
+        ("lorenz96", 2.27, 1000, 0.06),
+        ("kuramoto-sivashinsky", 0.094, 1200, 0.15),
         ("henon", 0.41922, 8000, 0.03),
         ("mackey-glass", 0.0056, 8000, 0.15),
     ],

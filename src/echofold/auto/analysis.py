@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from echofold.auto.assessment import Assessment
 from echofold.auto.forecaster import AutoForecaster
 from echofold.data.lyapunov import kaplan_yorke
+from echofold.evaluation.assessment import Assessment
 from echofold.models.exponents import Exponents
 from echofold.models.loop import Loop
 from echofold.support import checks

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echofold.auto.assessment import OURS, TESTED_FROM, Assessment
 from echofold.auto.cleaning import newest_stretches
 from echofold.auto.committee import elect, finalists, seated
 from echofold.auto.contest import RESERVOIRS, SHORT_RANGE, Contest, baselines
@@ -18,6 +17,7 @@ from echofold.auto.search import RUNGS, Search
 from echofold.auto.space import CLEAN, Traits, period_of
 from echofold.auto.trials import Bench
 from echofold.data.scaling import Scaling
+from echofold.evaluation.assessment import OURS, TESTED_FROM, Assessment
 from echofold.models.forecaster import Forecaster
 from echofold.models.holdout import Holdout, outside, spans_between
 from echofold.models.loop import Loop

@@ -1,11 +1,13 @@
 """What a search should not be misled by: wild values, and long stretches with no data."""
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
+from echofold.data.spooling import incomplete_rows, row_blocks, spooled
 from echofold.readouts.examples import runs_of
-from echofold.support.arrays import Floats
+from echofold.support.arrays import Floats, Integers, Mask
 from echofold.support.errors import DataWarning
 
 # A wild value lies this many times the range of the middle 98% outside it, for this few samples,
@@ -16,21 +18,31 @@ _QUANTILE_SAMPLES = 100_000
 
 def without_wild_values(record: Floats, variables: int) -> Floats:
     """With NaN for glitches and for markers such as −9999, one of which would swamp every score."""
-    cleaned = record
-    for variable, column in enumerate(record.T[:variables]):
-        sample = column[:: 1 + len(column) // _QUANTILE_SAMPLES]
-        if np.isnan(sample).all():
-            continue
-        low, high = np.nanquantile(sample, [0.01, 0.99], method="nearest")
-        beyond = np.maximum(low - column, column - high)
-        for start, stop in runs_of(beyond > _WILD * (high - low)) if high > low else ():
-            flanks = np.r_[beyond[start - 1 : start], beyond[stop : stop + 1]]
-            if stop - start <= _BRIEF and not (flanks > (high - low) / 2).any():
-                if cleaned is record:
-                    _announce(column[start], start, variable)
-                    cleaned = record.copy()
-                cleaned[start:stop, variable] = np.nan
+    wild = [(v, span) for v in range(variables) for span in _wild_spans(record[:, v : v + 1])]
+    if not wild:
+        return record
+    variable, first = wild[0]
+    _announce(record[first.start, variable], first.start, variable)
+    cleaned = spooled((record[rows] for rows in row_blocks(record)), record.shape)
+    for variable, span in wild:
+        cleaned[span, variable] = np.nan
     return cleaned
+
+
+def _wild_spans(column: Floats) -> Iterator[slice]:
+    sample = column[:: 1 + len(column) // _QUANTILE_SAMPLES]
+    if np.isnan(sample).all():
+        return
+    low, high = np.nanquantile(sample, [0.01, 0.99], method="nearest")
+
+    def outside(rows: slice, ranges: float) -> Mask:
+        return np.maximum(low - column[rows, 0], column[rows, 0] - high) > ranges * (high - low)
+
+    far = np.concatenate([outside(rows, _WILD) for rows in row_blocks(column)])
+    for start, stop in runs_of(far) if high > low else ():
+        flanks = np.r_[outside(slice(start - 1, start), 0.5), outside(slice(stop, stop + 1), 0.5)]
+        if stop - start <= _BRIEF and not flanks.any():
+            yield slice(start, stop)
 
 
 def _announce(value: float, row: int, variable: int) -> None:
@@ -46,8 +58,7 @@ def newest_stretches(records: list[Floats], samples: int) -> list[Floats]:
     """About the last `samples` rows, cut at long gaps so that any share of them holds data."""
     kept: list[Floats] = []
     for record in reversed(records):
-        rows = np.flatnonzero(~np.isnan(record).any(axis=1))[-samples:]
-        if samples > 0 and len(rows):
+        if samples > 0 and len(rows := _newest_complete(record, samples)):
             breaks = 1 + np.flatnonzero(np.diff(rows) > max(10, len(rows) // 25))
             pieces = [np.asarray(record[p[0] : p[-1] + 1]) for p in np.split(rows, breaks)]
             kept, samples = (
@@ -57,6 +68,13 @@ def newest_stretches(records: list[Floats], samples: int) -> list[Floats]:
     return kept
 
 
+def _newest_complete(record: Floats, count: int) -> Integers:
+    complete, first = ~incomplete_rows(record), len(record)
+    while first > 0 and (lacking := count - int(complete[first:].sum())) > 0:
+        first = max(0, first - max(lacking, len(record) - first))
+    return (first + np.flatnonzero(complete[first:]))[-count:]
+
+
 def trailing_gap(record: Floats) -> int:
     """The rows since the last complete one."""
-    return int((~np.isnan(record[::-1]).any(axis=1)).argmax())
+    return int(incomplete_rows(record)[::-1].argmin())

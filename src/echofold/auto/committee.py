@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from echofold.auto.folds import Folds
-from echofold.auto.trials import FAILED, Bench, Candidate
+from echofold.auto.trials import Bench, Candidate
 from echofold.engine.assimilation import Noise
 from echofold.engine.joining import join, join_cursors
 from echofold.models.forecaster import Forecaster
-from echofold.models.holdout import CLEAN_SKILL, Holdout, spans_between
+from echofold.models.holdout import CLEAN_SKILL, FAILED, Holdout, spans_between
 from echofold.models.loop import Loop
 from echofold.models.tracking import TrackingLoop
 from echofold.support.arrays import Floats

@@ -13,7 +13,7 @@ from echofold.models.base import Model, Predictor
 from echofold.models.holdout import Holdout, Span, outside, spans_between
 from echofold.support.arrays import Floats
 from echofold.support.errors import EchofoldError
-from echofold.support.threads import thread_map
+from echofold.support.tasks import task_map
 
 _EDGES = 0, HELD_FROM / 2, HELD_FROM, 1
 _SKILL_ORIGINS = 48
@@ -40,17 +40,16 @@ class Folds:
 
     def train(self, models: Sequence[Model]) -> list[list[Any]]:
         """Each model's predictor for each fold, or none if the data of any fold defeat it."""
-
-        def attempt(job: tuple[Model, list[Span]]) -> Any:
-            model, held = job
-            try:
-                return model.train(outside(self.records, held), self.variables)["predictor_"]
-            except EchofoldError:
-                return None
-
-        count, found = len(self.spans), thread_map(attempt, product(models, self.spans))
+        count, found = len(self.spans), task_map(self._attempt, list(product(models, self.spans)))
         grouped = [found[first : first + count] for first in range(0, len(found), count)]
         return [predictors if all(predictors) else [] for predictors in grouped]
+
+    def _attempt(self, job: tuple[Model, list[Span]]) -> Any:
+        model, held = job
+        try:
+            return model.train(outside(self.records, held), self.variables)["predictor_"]
+        except EchofoldError:
+            return None
 
     def holdouts(self, origins: int, horizon: int) -> list[Holdout]:
         return [Holdout.of(self.records, self.variables, s, origins, horizon) for s in self.spans]

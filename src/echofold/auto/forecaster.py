@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
-from echofold.auto.assessment import Assessment
 from echofold.auto.blend import Blend
 from echofold.auto.choosing import STAGES, Chooser
 from echofold.auto.cleaning import trailing_gap, without_wild_values
 from echofold.auto.intervals import Intervals
 from echofold.data.series import Record
+from echofold.evaluation.assessment import Assessment
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
 from echofold.support import checks

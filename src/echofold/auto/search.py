@@ -3,16 +3,15 @@
 import math
 import time
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from echofold.auto.space import CLEAN, Family, Filtered, Recipe, Recurrent, Traits
-from echofold.auto.trials import Bench, Candidate, Entry, ranked
+from echofold.auto.space import CLEAN, Family, Filtered, Recurrent, Traits
+from echofold.auto.trials import Bench, Candidate, Entry
 from echofold.data.scaling import Scaling
+from echofold.support.optimising import Recipe, Study, batch_size, quiet_optuna, ranked
 from echofold.support.progress import Advance
-from echofold.support.quiet import quiet_optuna
-from echofold.support.threads import thread_map
+from echofold.support.tasks import task_map
 
 RUNGS = 3
 
@@ -22,7 +21,6 @@ _SIZE_PER_SAMPLE = 0.15, 0.3, 0.45
 # The trials that a family gets on each rung, as shares of its own count, while it leads.
 _SHARES = 1.0, 0.45, 0.12
 
-# Asking in fixed batches makes the trials the same on any number of cores.
 _BATCH = 6
 _WORTH_GROWING = 0.03
 
@@ -32,7 +30,7 @@ class Line:
     """One family's Optuna study, and its results on each rung that it has reached, best first."""
 
     family: Family
-    study: Any
+    study: Study
     rungs: list[list[Candidate]] = field(default_factory=list)
 
     @property
@@ -82,9 +80,8 @@ class Search:
         search = Search(
             replace(self.bench, horizon=2, origins=800), self.rng, self.effort, self.deadline
         )
-        family = Recurrent(self.bench.traits)
-        with quiet_optuna() as optuna:
-            line = Line(family, self._study(optuna, family))
+        with quiet_optuna():
+            line = self._line(Recurrent(self.bench.traits))
             return ranked(search._explore(line, 0, max(_BATCH, round(24 * self.effort**0.6))))
 
     def _first_look(self, traits: Traits) -> list[Candidate]:
@@ -93,8 +90,8 @@ class Search:
 
     def climb(self, advance: Advance) -> list[Candidate]:
         """Search at rising sizes, dropping a family once it trails or stops gaining."""
-        with quiet_optuna() as optuna:
-            lines = [Line(family, self._study(optuna, family)) for family in self._families()]
+        with quiet_optuna():
+            lines = [self._line(family) for family in self._families()]
             for rung in range(RUNGS):
                 for line, count in self._allot(lines, rung):
                     line.rungs.append(ranked(self._explore(line, rung, count)))
@@ -107,14 +104,9 @@ class Search:
         filterable = traits.error > CLEAN and traits.variables <= Filtered.most_variables
         return [Family(traits), Recurrent(traits)] + [Filtered(traits)] * filterable
 
-    def _study(self, optuna: Any, family: Family) -> Any:
-        sampler = optuna.samplers.TPESampler(
-            seed=int(self.rng.integers(2**31)),
-            n_startup_trials=len(family.starts()),
-            multivariate=True,
-            constant_liar=True,
-        )
-        return optuna.create_study(direction="maximize", sampler=sampler)
+    def _line(self, family: Family) -> Line:
+        batch = batch_size(_BATCH, self.effort)
+        return Line(family, Study(family.suggest, len(family.starts()), batch, self.rng))
 
     def _allot(self, lines: list[Line], rung: int) -> list[tuple[Line, int]]:
         """Which families go on to a rung, and with how many trials."""
@@ -133,18 +125,10 @@ class Search:
         return allotted
 
     def _explore(self, line: Line, rung: int, count: int) -> list[Candidate]:
-        for recipe in line.openings()[: min(count, _BATCH)]:
-            line.study.enqueue_trial(recipe)
-        found: list[Candidate] = []
-        while len(found) < count and not (found and time.monotonic() > self.deadline):
-            trials = [line.study.ask() for _ in range(min(_BATCH, count - len(found)))]
-            for trial in trials:
-                line.family.suggest(trial)
-            results = self._run([(line.family, trial.params) for trial in trials], rung)
-            for trial, candidate in zip(trials, results, strict=True):
-                line.study.tell(trial, candidate.skill)
-            found += results
-        return found
+        def run(recipes: list[Recipe]) -> list[Candidate]:
+            return self._run([(line.family, recipe) for recipe in recipes], rung)
+
+        return line.study.explore(run, count, line.openings()[:_BATCH], self.deadline)
 
     def _size(self, rung: int) -> int:
         scaled = _SIZES[rung] * min(self.effort**0.25, 2 if rung else 1)
@@ -152,4 +136,4 @@ class Search:
 
     def _run(self, plans: list[tuple[Family, Recipe]], rung: int) -> list[Candidate]:
         entries = [Entry(*plan, self._size(rung), int(self.rng.integers(2**31))) for plan in plans]
-        return thread_map(self.bench.try_out, entries)
+        return task_map(self.bench.try_out, entries)

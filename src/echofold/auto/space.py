@@ -12,8 +12,7 @@ from echofold.readouts.ridge import Ridge
 from echofold.reservoirs import topologies
 from echofold.reservoirs.reservoir import Reservoir
 from echofold.support.arrays import Floats
-
-Recipe = dict[str, Any]
+from echofold.support.optimising import Recipe
 
 TOPOLOGIES = {
     "random": topologies.Random(degree=4),

@@ -1,21 +1,20 @@
 """One trial: fit a recipe to the first two thirds of the data, and score it on the rest."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from echofold.auto.space import CLEAN, EXACT, Family, Recipe, Traits
+from echofold.auto.space import CLEAN, EXACT, Family, Traits
 from echofold.models.forecaster import Forecaster
-from echofold.models.holdout import Holdout, outside, spans_between
+from echofold.models.holdout import FAILED, Holdout, outside, spans_between
 from echofold.models.loop import Loop
 from echofold.models.ridge_training import LOWEST_PENALTY, tune_penalty
 from echofold.readouts.ridge import Ridge
 from echofold.support.arrays import Floats
 from echofold.support.errors import EchofoldError
+from echofold.support.optimising import Recipe
 
 HELD_FROM = 2 / 3
-FAILED = -1e3
 
 
 class Entry(NamedTuple):
@@ -30,10 +29,6 @@ class Candidate(NamedTuple):
     first_error: float
     model: Forecaster  # Unfitted, with its penalty filled in.
     entry: Entry
-
-
-def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda candidate: -candidate.skill)
 
 
 @dataclass(frozen=True, eq=False)

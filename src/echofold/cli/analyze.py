@@ -2,6 +2,7 @@
 
 import echofold as ef
 from echofold.cli.options import READING, Choice, File, Reading
+from echofold.cli.terminal import Scheduler
 from echofold.support.errors import SettingError
 
 
@@ -13,6 +14,7 @@ def analyze(
     exponents: int | None = None,
     effort: float | None = None,
     seed: int = 0,
+    scheduler: Scheduler = None,
     reading: Reading = READING,
 ) -> None:
     """Say whether a series is chaotic, with its Lyapunov exponents and how far it can be forecast.
@@ -26,4 +28,5 @@ def analyze(
     if reading.inputs:
         raise SettingError("A driven model has no closed loop to measure. Leave out --inputs.")
     model, _ = Choice(seed=seed, effort=effort).resolve()
-    print(ef.analyze(reading.read(file)[0], dt, exponents, **model.get_params()))
+    with ef.cluster(scheduler):
+        print(ef.analyze(reading.read(file)[0], dt, exponents, **model.get_params()))

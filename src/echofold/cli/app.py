@@ -15,7 +15,7 @@ from echofold.support.errors import EchofoldError
 # Each is the function of that name in the module of that name, imported only when it is run.
 COMMANDS = {
     "demo": "See it work on the Lorenz system.",
-    "forecast": "Continue a series.",
+    "forecast": "Continue a series or a field.",
     "fit": "Fit a model and save it.",
     "backtest": "Score a model on a series, beside simple baselines.",
     "compare": "Test which of several models forecasts a series best.",

@@ -4,7 +4,7 @@ import numpy as np
 
 import echofold as ef
 from echofold.cli.options import CHOICE, READING, Choice, File, Reading
-from echofold.cli.terminal import Output, check_output, check_table_name, deliver, say
+from echofold.cli.terminal import Output, Scheduler, check_output, check_table_name, deliver, say
 
 
 def backtest(
@@ -16,6 +16,7 @@ def backtest(
     train: float = 0.75,
     open_loop: bool = False,
     output: Output = None,
+    scheduler: Scheduler = None,
     choice: Choice = CHOICE,
     reading: Reading = READING,
 ) -> None:
@@ -37,18 +38,19 @@ def backtest(
 
     check_table_name(output)
     check_output(output, file, choice.model)
-    model, fitted = choice.resolve()
+    model, fitted = choice.for_series()
     series, inputs = reading.read(file)
     split = training_rows(train, len(series))
     steps = min(2000, (len(series) - split + 1) // 2) if steps is None else steps
     baselines = {name: ef.preset(name) for name in BASELINES}
-    results = {
-        name: ef.backtest(
-            entrant, series, steps, origins=origins, train=split, open_loop=open_loop,
-            inputs=inputs, fit=not (fitted and entrant is model),
-        )
-        for name, entrant in ({choice.model: model} | baselines).items()
-    }  # fmt: skip
+    with ef.cluster(scheduler):
+        results = {
+            name: ef.backtest(
+                entrant, series, steps, origins=origins, train=split, open_loop=open_loop,
+                inputs=inputs, fit=not (fitted and entrant is model),
+            )
+            for name, entrant in ({choice.model: model} | baselines).items()
+        }  # fmt: skip
     ours = results[choice.model]
     say(f"{len(ours.origins)} origins after row {split:,}, {steps:,} steps each.")
     if fitted:

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import echofold as ef
 from echofold.cli.options import READING, Choice, Reading
-from echofold.cli.terminal import Output, check_output, deliver
+from echofold.cli.terminal import Output, Scheduler, check_output, deliver
 from echofold.support.errors import SettingError
 
 
@@ -28,6 +28,7 @@ def compare(
     seed: int = 0,
     scores: Path | None = None,
     output: Output = None,
+    scheduler: Scheduler = None,
     reading: Reading = READING,
 ) -> None:
     """Backtest several models alike, and print means, intervals and paired tests as Markdown.
@@ -56,11 +57,12 @@ def compare(
     check_output(scores, source, *names, *topology, output)
     entrants = _entrants(names, topology)
     is_system = source.lower() in SYSTEMS and not Path(source).is_file()
-    result = ef.compare(
-        entrants, source.lower() if is_system else reading.read(source)[0], steps, seeds=seeds,
-        origins=origins, train=train if train is None or train % 1 else int(train), budget=budget,
-        metric=metric, open_loop=open_loop, random_state=seed,
-    )  # fmt: skip
+    with ef.cluster(scheduler):
+        result = ef.compare(
+            entrants, source.lower() if is_system else reading.read(source)[0], steps, seeds=seeds,
+            origins=origins, train=train if train is None or train % 1 else int(train),
+            budget=budget, metric=metric, open_loop=open_loop, random_state=seed,
+        )  # fmt: skip
     if scores:
         deliver(_as_csv(result, seed), scores)
     deliver(f"{result}\n", output)
@@ -69,7 +71,7 @@ def compare(
 def _entrants(names: list[str], matrices: tuple[Path, ...]) -> dict[str, Any]:
     from echofold.studies.entrants import read_matrix
 
-    entrants = {name: Choice(model=name).resolve()[0] for name in names}
+    entrants = {name: Choice(model=name).for_series()[0] for name in names}
     entrants |= {str(path): read_matrix(path) for path in matrices}
     if len(entrants) < len(names) + len(matrices):
         raise SettingError("A model or topology is named twice. Name each once.")

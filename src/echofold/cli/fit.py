@@ -6,8 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from echofold.cli.options import CHOICE, READING, Choice, File, Reading
-from echofold.cli.terminal import check_output, say
+import echofold as ef
+from echofold.cli.options import CHOICE, READING, Choice, File, Reading, is_for_fields
+from echofold.cli.terminal import Scheduler, check_output, say
 from echofold.support.errors import SettingError
 
 
@@ -15,10 +16,11 @@ def fit(
     *files: File,
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     labels: str | None = None,
+    scheduler: Scheduler = None,
     choice: Choice = CHOICE,
     reading: Reading = READING,
 ) -> None:
-    """Fit a model to one or more records, and save it.
+    """Fit a model to one or more records or to a field, and save it.
 
     Args:
         output: The model file, for `--model` in other commands.
@@ -31,13 +33,20 @@ def fit(
     _check_replaceable(output)
     if labels is not None and choice.model == CHOICE.model:
         choice = replace(choice, model="gated")
-    model, _ = choice.resolve()
+    model, _ = choice.resolve(*files)
     if labels is not None and not hasattr(model, "identify"):
         raise SettingError("--labels needs --model gated or --model aerc.")
-    series, inputs = zip(*map(reading.read, files), strict=True)
-    named = {} if labels is None else {"labels": [label.strip() for label in labels.split(",")]}
-    model.fit(series, inputs if reading.inputs else None, **named).save(output)
-    if hasattr(model, "report_"):
+    with ef.cluster(scheduler):
+        if not is_for_fields(model):
+            series, inputs = zip(*map(reading.read, files), strict=True)
+            named = {} if labels is None else {"labels": [n.strip() for n in labels.split(",")]}
+            model.fit(series, inputs if reading.inputs else None, **named)
+        elif len(files) == 1:
+            model.fit(reading.read_field(files[0])[0])
+        else:
+            raise SettingError("A field is fitted from one file. Join yours in time first.")
+    model.save(output)
+    if getattr(model, "report_", None):
         say(str(model.report_))
     say(f"Saved {output}.")
 

@@ -4,8 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import echofold as ef
-from echofold.cli.options import CHOICE, READING, Choice, File, Reading
-from echofold.cli.terminal import Output, check_output, check_table_name, deliver, say
+from echofold.cli.options import CHOICE, READING, Choice, File, Reading, is_for_fields
+from echofold.cli.terminal import (
+    Output,
+    Scheduler,
+    check_output,
+    check_table_name,
+    deliver_series,
+    say,
+)
 from echofold.data import files
 from echofold.support import checks, limits
 from echofold.support.errors import SettingError
@@ -20,10 +27,13 @@ def forecast(
     future: str | None = None,
     output: Output = None,
     report: Path | None = None,
+    scheduler: Scheduler = None,
     choice: Choice = CHOICE,
     reading: Reading = READING,
 ) -> None:
-    """Continue a series, and print the forecast as CSV.
+    """Continue a series or a field, and print the forecast as CSV.
+
+    A field comes as NetCDF (.nc) or Zarr (.zarr), and its forecast can be written as either.
 
     Args:
         steps: How many samples to forecast.
@@ -32,37 +42,28 @@ def forecast(
         report: An HTML page to write, with the forecast, its skill and the dynamics.
     """
     checks.whole("--steps", steps, 1, limits.VALUES)
-    check_table_name(output)
     check_output(output, file, future, choice.model)
     check_output(report, file, future, choice.model, output)
-    model, fitted = choice.resolve()
+    model, fitted = choice.resolve(file)
+    check_table_name(output, is_for_fields(model))
     share = _share(level, model)
-    series, past = reading.read(file)
-    inputs = reading.read_future(future, series, past, steps)
-    known = {"inputs": inputs}
-    if fitted:
-        known |= {"history": series, "history_inputs": past}
-    else:
-        model.fit(series, past)
-    if fitted and hasattr(model, "report_"):
-        say("These figures are from the data that the saved model was fitted to:")
-    _describe(model, series, steps)
-    result = model.forecast(steps, **known)
+    with ef.cluster(scheduler):
+        series, past = reading.read_field(file) if is_for_fields(model) else reading.read(file)
+        inputs = reading.read_future(future, series, past, steps)
+        driving = {} if past is None else {"inputs": inputs, "history_inputs": past}
+        if fitted:
+            start = driving | {"history": series}
+        else:  # It then stands at the end of the series already.
+            start = {} if past is None else {"inputs": inputs}
+            model.fit(*(part for part in (series, past) if part is not None))
+    _describe(model, fitted, series, steps)
+    result = model.forecast(steps, **start)
     if share:
-        result = _with_bounds(result, *model.forecast_interval(steps, share, **known))
-    deliver(files.to_csv(result), output)
+        result = _with_bounds(result, *model.forecast_interval(steps, share, **start))
+    deliver_series(result, output)
     if report:
         title = "Forecast" if file == "-" else f"Forecast of {Path(file).name}"
-        ef.write_report(
-            report,
-            model,
-            series,
-            steps,
-            level=share or 0.9,
-            title=title,
-            inputs=inputs,
-            history_inputs=past,
-        )
+        ef.write_report(report, model, series, steps, level=share or 0.9, title=title, **driving)
         say(f"Saved {report}.")
 
 
@@ -71,20 +72,22 @@ def _share(level: float | None, model: Any) -> float | None:
         return None
     if not isinstance(model, ef.AutoForecaster):
         raise SettingError(
-            "--level needs the auto model, which calibrates intervals. Drop --model."
+            "--level needs the auto model, which calibrates intervals for a series. Drop either."
         )
     checks.number("--level", level, 0, 100, above=True, below=True)
     return level / 100 if level >= 1 else level
 
 
-def _describe(model: Any, series: Any, steps: int) -> None:
+def _describe(model: Any, fitted: bool, series: Any, steps: int) -> None:
     if getattr(model, "labels_", (None,)) != (None,):
         say(f"Recognised system: {files.printable(model.identify(series))}.")
     if found := getattr(model, "report_", None):
         from echofold.auto.cleaning import trailing_gap
 
+        if fitted:
+            say("These figures are from the data that the saved model was fitted to:")
         say(str(found))
-        if gap := trailing_gap(series.to_numpy()):
+        if gap := 0 if is_for_fields(model) else trailing_gap(series.to_numpy()):
             say(f"The series ends in a gap, which uses up {gap:,} of the trusted steps.")
         past = min(steps, steps + gap - found.trusted_steps)
         if found.forecastable and past > 0 and not found.at_least:

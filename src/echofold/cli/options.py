@@ -8,6 +8,9 @@ from cyclopts import Parameter
 
 import echofold as ef
 from echofold.cli.terminal import say
+from echofold.data.field_files import is_field_file
+from echofold.data.files import printable
+from echofold.support.devices import checked_device
 from echofold.support.errors import SettingError
 
 File = Annotated[
@@ -19,11 +22,11 @@ File = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     columns: str | None = None
-    "The variables, by name or by number from 1, joined by commas."
+    "The variables, by name or by number from 1, joined by commas. For a field, its name."
     time: str | None = None
     "The time column, or none. By default it is found."
     missing: Annotated[tuple[str, ...] | None, Parameter(allow_leading_hyphen=True)] = None
-    "A value that marks a gap, such as -999."
+    "A value that marks a gap, such as -1. none keeps even a lone -999."
     resample: str | None = None
     "Average onto an even grid with this step, such as 1h or 0.5."
     decimal: str | None = None
@@ -37,11 +40,26 @@ class Reading:
 
     def read(self, file: str) -> tuple[Any, Any]:
         """The series and its known inputs, if any, after saying how the file was understood."""
+        if is_field_file(file):
+            raise SettingError("NetCDF and Zarr hold fields, which `forecast` and `fit` take.")
         frame = ef.read(file, **asdict(self))
         for note in frame.attrs["notes"]:
             say(note)
         known = frame.attrs["inputs"]
         return frame.drop(columns=known), frame[known] if known else None
+
+    def read_field(self, file: str) -> tuple[Any, None]:
+        """A variable of a NetCDF file or Zarr store, or a table with a column for each cell."""
+        usable = ("columns", "time") if is_field_file(file) else asdict(self).keys() - {"inputs"}
+        for name, value in asdict(self).items():
+            if value is not None and name not in usable:
+                raise SettingError(f"--{name.replace('_', '-')} is not for this field. Drop it.")
+        if not is_field_file(file):
+            return self.read(file)[0], None
+        field = ef.read_field(file, self.columns, self.time)
+        sizes = ", ".join(f"{printable(name)} {size:,}" for name, size in field.sizes.items())
+        say(f"Field: {printable(field.name)}, with time first ({sizes}).")
+        return field, None
 
     def read_future(self, file: str | None, series: Any, past: Any, steps: int) -> Any:
         """The known inputs during the forecast, checked before any time is spent on fitting."""
@@ -68,34 +86,72 @@ class Reading:
 @dataclass(frozen=True, kw_only=True)
 class Choice:
     model: str = "auto"
-    "auto, a preset, or the path of a saved model."
+    "auto, field, a preset, or the path of a saved model."
     seed: int = 0
     "The same seed gives the same result."
     horizon: int | None = None
     "For auto: the length of forecast that matters most."
     effort: float | None = None
-    "For auto: the amount of work, relative to the default."
+    "For auto and fields: the amount of work, relative to the default."
     time_budget: float | None = None
     "For auto: seconds to aim for."
+    periodic: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
+    "For a field: the grid wraps round, along every dimension or only those named."
+    device: str | None = None
+    "gpu, for fields and presets. The default is cpu."
 
-    def resolve(self) -> tuple[Any, bool]:
-        """The model, and whether it is a saved one that is fitted already."""
+    def resolve(self, *files: str) -> tuple[Any, bool]:
+        """The model for these files, and whether it is a saved one that is fitted already."""
+        gridded = any(map(is_field_file, files))
+        model, fitted = self._named(gridded)
+        if gridded and not is_for_fields(model):
+            raise SettingError(f"{self.model} is a model for series, not fields. Drop --model.")
+        settings = {name: getattr(self, name) for name in _NEEDS}
+        if self.periodic is not None:
+            settings["periodic"] = tuple(self.periodic) or True
+        for name, value in settings.items():
+            if value is None or (name, value) == ("device", "cpu"):
+                continue
+            if name not in model.get_params(deep=False) or (fitted and name != "device"):
+                raise SettingError(f"--{name.replace('_', '-')} needs {_NEEDS[name]}.")
+            model.set_params(**{name: checked_device(value) if name == "device" else value})
+        return model, fitted
+
+    def _named(self, gridded: bool) -> tuple[Any, bool]:
         from echofold.models.presets import PRESETS
 
-        tuning = {
-            k: v for k, v in asdict(self).items() if k not in ("model", "seed") and v is not None
-        }
-        if self.model.lower() == "auto":
-            return ef.AutoForecaster(random_state=self.seed, **tuning), False
-        if tuning:
-            raise SettingError("--horizon, --effort and --time-budget need --model auto.")
-        if self.model.lower() in PRESETS:
-            return ef.preset(self.model, self.seed), False
+        name = self.model.lower()
+        if name == "field" or (name == "auto" and (gridded or self.periodic is not None)):
+            return ef.FieldForecaster(random_state=self.seed), False
+        if name == "auto":
+            return ef.AutoForecaster(random_state=self.seed), False
+        if name in PRESETS:
+            return ef.preset(name, self.seed), False
         if Path(self.model).is_file():
             return ef.load(self.model), True
         raise SettingError(
-            f"The model {self.model} is neither a file nor one of: auto, {', '.join(PRESETS)}."
+            f"The model {self.model} is neither a file nor one of: auto, field, "
+            f"{', '.join(PRESETS)}."
         )
+
+    def for_series(self) -> tuple[Any, bool]:
+        model, fitted = self.resolve()
+        if is_for_fields(model):
+            raise SettingError("A model of a field works with `forecast` and `fit`. Use those.")
+        return model, fitted
+
+
+_NEEDS = {
+    "horizon": "--model auto, on a series",
+    "effort": "--model auto or --model field",
+    "time_budget": "--model auto, on a series",
+    "periodic": "a field, and a model that is yet to be fitted",
+    "device": "a field or a reservoir preset. The auto model's fits are too small to gain from one",
+}
+
+
+def is_for_fields(model: Any) -> bool:
+    return hasattr(model, "periodic")
 
 
 READING, CHOICE = Reading(), Choice()

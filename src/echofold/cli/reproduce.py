@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import echofold as ef
-from echofold.cli.terminal import say
+from echofold.cli.terminal import Scheduler, say
 
 
 def reproduce(
@@ -16,6 +16,7 @@ def reproduce(
     quick: bool = False,
     data: Path | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Rerun a paper's tables and figures, and write a report with its results beside ours.
 
@@ -27,4 +28,5 @@ def reproduce(
         data: The folder that holds the real data sets. By default they are downloaded.
         output: The folder to write. By default, one under results/.
     """
-    say(f"Saved {ef.reproduce(paper.lower(), output, data=data, quick=quick)}.")
+    with ef.cluster(scheduler):
+        say(f"Saved {ef.reproduce(paper.lower(), output, data=data, quick=quick)}.")

@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from echofold.data.spooling import row_blocks, spooled
 from echofold.support.arrays import Floats, Integers, require
 from echofold.support.errors import DataError
 
-_VALUES_PER_BLOCK = 2**18
+_LONG_ROW = 64
 
 # The skewness from which a variable counts as spiky, and the share of its range left straight.
 _SKEWED, _KNEE = 0.75, 0.07
@@ -18,17 +19,19 @@ _SKEWED, _KNEE = 0.75, 0.07
 def _channel_blocks(records: Sequence[Floats]) -> Iterator[Floats]:
     """(channel, time) pieces, which NumPy reduces quickly and which keep memory bounded."""
     for record in records:
-        rows = 1 + _VALUES_PER_BLOCK // record.shape[1]
-        for start in range(0, len(record), rows):
-            yield record[start : start + rows].T.copy()
+        for rows in row_blocks(record):
+            block = record[rows].T
+            yield block.copy() if len(block) < _LONG_ROW else block
 
 
-def _extremes(records: Sequence[Floats]) -> tuple[Floats, Floats]:
-    ends = [
-        (np.fmin.reduce(b, axis=1), np.fmax.reduce(b, axis=1)) for b in _channel_blocks(records)
-    ]
-    lows, highs = zip(*ends, strict=True)
-    return np.fmin.reduce(lows), np.fmax.reduce(highs)
+def extremes(records: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """The least and the greatest value of each channel, or NaN where it has none."""
+    low = high = np.full(records[0].shape[1], np.nan)
+    for block in _channel_blocks(records):
+        low, high = np.fmin(low, np.fmin.reduce(block, 1)), np.fmax(high, np.fmax.reduce(block, 1))
+    if (np.maximum(-low, high) > 1e300).any():
+        raise DataError("The series holds values beyond 1e300. Rescale it, or mark them NaN.")
+    return low, high
 
 
 def _against(values: Floats, per_channel: Floats) -> Floats:
@@ -48,7 +51,7 @@ def _moments(
         unit = unit if known.all() else np.where(known, unit, 0)
         square = unit * unit
         sums += known.sum(1), unit.sum(1), square.sum(1), np.einsum("ij,ij->i", square, unit)
-    mean, square, cube = sums[1:] / sums[0]
+    mean, square, cube = sums[1:] / sums[0].clip(1)
     deviation = np.sqrt(square - mean**2) + (square == 0)
     return (
         middle + mean * span,
@@ -98,13 +101,18 @@ class Scaling:
 
     @classmethod
     def of(cls, records: Sequence[Floats], standardize: bool = True, margin: float = 0.0) -> Self:
-        low, high = _extremes(records)
+        low, high = extremes(records)
         if np.isnan(low).any():
             raise DataError(f"Variable {np.isnan(low).argmax() + 1} is all NaN. Leave it out.")
-        if max(-low.min(), high.max()) > 1e300:
-            raise DataError("The series holds values beyond 1e300. Rescale it, or mark them NaN.")
         if not standardize:
             return cls(np.zeros_like(low), np.ones_like(low), low, high, margin)
+        return cls.between(records, low, high, margin)
+
+    @classmethod
+    def between(
+        cls, records: Sequence[Floats], low: Floats, high: Floats, margin: float = 0.0
+    ) -> Self:
+        """The same, where the extremes are known already."""
         mean, deviation, _ = _moments(
             records, (low + high) / 2, np.where(high > low, high - low, 1)
         )
@@ -119,16 +127,16 @@ class Scaling:
         low, high = self.apply(np.array([self.low, self.high]))[:, channels]
         ones, edge = np.ones(len(channels)), np.where(skewness[channels] > 0, low, high)
         rough = Warp(channels, edge, _KNEE * (high - low), ones, 0 * ones)
-        bent = Scaling.of(
-            [replace(self, warp=rough).apply(record)[:, channels] for record in records]
-        )
+        bend = replace(self, warp=rough).apply
+        blocks = (bend(r[rows])[:, channels] for r in records for rows in row_blocks(r))
+        bent = Scaling.of([spooled(blocks, (sum(map(len, records)), len(channels)))])
         return replace(
             self, warp=replace(rough, gain=1 / bent.scale, offset=-bent.centre / bent.scale)
         )
 
     def covering(self, record: Floats) -> Self:
         """The same units, with a range that includes this record."""
-        low, high = _extremes([record])
+        low, high = extremes([record])
         return replace(self, low=np.fmin(low, self.low), high=np.fmax(high, self.high))
 
     def apply(self, values: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from echofold.data.spooling import float_rows, incomplete_rows, row_blocks, spooled
 from echofold.data.timeline import Timeline, regularize
 from echofold.support import limits
 from echofold.support.arrays import Floats
@@ -43,7 +44,7 @@ class Record(NamedTuple):
     stamps: Any = None  # The pandas index, if it came with one.
 
 
-def _is_pandas(data: Any) -> bool:
+def is_pandas(data: Any) -> bool:
     pandas = sys.modules.get("pandas")  # If it was never imported, the data cannot be of it.
     return pandas is not None and isinstance(data, pandas.Series | pandas.DataFrame)
 
@@ -62,7 +63,7 @@ def several(data: Any) -> list[Any]:
 
 def as_record(data: Any, what: str = "The series", like: Form | None = None) -> Record:
     """Check a series and take its numbers, with the variables of `like` if that is given."""
-    if _is_pandas(data):
+    if is_pandas(data):
         record = _from_pandas(data, what, like)
     else:
         values = _numbers(data, what)
@@ -111,24 +112,34 @@ def _matching_columns(frame: Any, names: tuple[Name, ...], what: str) -> Any:
 
 
 def _numbers(data: Any, what: str) -> Floats:
-    try:
-        if np.asarray(data).dtype.kind in "cmM":
-            raise TypeError("it holds complex numbers or times")
-        if np.ma.isMaskedArray(data):
-            data = np.ma.filled(data.astype(float), np.nan)
-        values = np.asarray(data, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{what} must be an array of real numbers, but {error}.") from None
-    if values.ndim not in (1, 2) or not values.size:
+    if hasattr(data, "shape"):  # Before a large one is read.
+        _check_shape(tuple(data.shape), what)
+    values = real_numbers(data, what)
+    _check_shape(values.shape, what)
+    return values
+
+
+def _check_shape(shape: tuple[int, ...], what: str) -> None:
+    if len(shape) not in (1, 2) or 0 in shape:
+        hint = " A field on a grid needs FieldForecaster." * (len(shape) == 3)
         raise DataError(
-            f"{what} has shape {values.shape}. Give (time,) or (time, variable), and not empty."
+            f"{what} has shape {shape}. Give (time,) or (time, variable), and not empty.{hint}"
         )
-    if values.ndim == 2 and values.shape[1] > limits.VARIABLES:
+    if len(shape) == 2 and shape[1] > limits.VARIABLES:
         raise DataError(
-            f"{what} has {values.shape[1]:,} variables, and the limit is {limits.VARIABLES:,}. "
+            f"{what} has {shape[1]:,} variables, and the limit is {limits.VARIABLES:,}. "
             "Rows are time steps: if yours are variables, transpose it."
         )
-    if np.isinf(np.fmin.reduce(values, None)) or np.isinf(np.fmax.reduce(values, None)):
+
+
+def real_numbers(data: Any, what: str) -> Floats:
+    """An array of any shape, in which every value is finite or NaN."""
+    try:
+        values = float_rows(data)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{what} must be an array of real numbers, but {error}.") from None
+    ends = (extreme.reduce(values, None, initial=0) for extreme in (np.fmin, np.fmax))
+    if values.ndim and any(map(np.isinf, ends)):
         raise DataError(
             f"{what} is infinite at row {np.argwhere(np.isinf(values))[0, 0]}. Remove that value, "
             "or make it NaN to mark a gap."
@@ -156,7 +167,7 @@ def following(form: Form, data: Any) -> Record:
 
 def upcoming(form: Form, inputs: Any, steps: int) -> Any:
     """Future inputs. If both they and the series have stamps, the rows that follow the series."""
-    if form.timeline is None or not _is_pandas(inputs):
+    if form.timeline is None or not is_pandas(inputs):
         return inputs
     if _counts_steps(inputs.index, None if len(inputs) == steps else form.timeline):
         return inputs
@@ -187,7 +198,7 @@ def _counts_steps(index: Any, series: Timeline | None) -> bool:
 def _as_rows(data: Any, form: Form) -> Any:
     """A single sample as a series of one row."""
     if np.ndim(data) == 0 or (np.ndim(data) == 1 and 1 < len(data) == form.variables):
-        return data.to_frame().T if _is_pandas(data) else np.reshape(data, (1, -1))
+        return data.to_frame().T if is_pandas(data) else np.reshape(data, (1, -1))
     return data
 
 
@@ -198,7 +209,7 @@ def known_inputs(inputs: Any, rows: int, what: str, like: Form | None = None) ->
         raise DataError(
             f"{what} has {len(record.values)} rows, but {rows} are needed: one for each step."
         )
-    gaps = np.isnan(record.values[:rows]).any(axis=1)
+    gaps = incomplete_rows(record.values[:rows])
     if gaps.any():
         raise DataError(
             f"{what} is missing at row {gaps.argmax()}. Known inputs must be complete: fill it in."
@@ -212,4 +223,6 @@ def with_inputs(record: Record, inputs: Record, what: str) -> Record:
     both_stamped = record.stamps is not None and inputs.stamps is not None
     if both_stamped and not record.stamps.equals(inputs.stamps[:rows]):
         raise DataError(f"{what} is on another index than the series. Give both the same index.")
-    return record._replace(values=np.hstack([record.values, inputs.values[:rows]]))
+    both = record.values, inputs.values[:rows]
+    blocks = (np.hstack([part[span] for part in both]) for span in row_blocks(record.values))
+    return record._replace(values=spooled(blocks, (rows, both[0].shape[1] + both[1].shape[1])))

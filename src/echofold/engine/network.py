@@ -70,6 +70,11 @@ class Network:
         """How many consecutive samples the taps span."""
         return int(self.taps[:, 0].max(initial=0)) + 1
 
+    @property
+    def remembers(self) -> bool:
+        """Whether the state depends on more than the taps."""
+        return bool(len(self.link_weights) or (self.leak < 1).any())
+
     def constant_feature(self, squares: bool) -> int:
         """Where the constant is in the features: states, their squares if any, 1, then the taps."""
         return (self.units - self.hidden) * (1 + squares)

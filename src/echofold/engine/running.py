@@ -11,7 +11,7 @@ from echofold.engine.packs import LANES, aligned_zeros
 from echofold.support.arrays import Floats, Integers
 
 # Products between returns to Python, where Ctrl-C is noticed.
-_WORK_PER_CALL = 200_000_000
+WORK_PER_CALL = 200_000_000
 
 _NO_FEATURES = np.zeros((0, 0))
 
@@ -106,7 +106,7 @@ class Runner:
     def run_to(self, stop: int) -> None:
         tiles, head = self._network.tiles, self._head
         products = 1 + head.packed.size + tiles.link_weights.size + tiles.dense.size
-        stride = 1 + _WORK_PER_CALL // products
+        stride = 1 + WORK_PER_CALL // products
         stop = min(stop, len(self._work.predictions))
         for start in range(self._done, stop, stride):
             self._done = min(start + stride, stop)

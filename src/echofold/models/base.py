@@ -67,8 +67,22 @@ class Predictor(Locator, Protocol):
 
 
 @dataclass(eq=False)
-class Model(Settings):
-    """The base of all forecasters. A subclass supplies `train`."""
+class Estimator(Settings):
+    """Settings that `fit` adds a `predictor_` to."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to one safetensors file, which `ef.load` reads."""
+        self._check_fitted()
+        storage.save(self, path)
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "predictor_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+
+@dataclass(eq=False)
+class Model(Estimator):
+    """The base of all forecasters of a series. A subclass supplies `train`."""
 
     def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
         """Learn from plain (time, channel) arrays, and leave this object unchanged.
@@ -117,13 +131,8 @@ class Model(Settings):
 
         Forecast i sees only `y[:origins[i]]`, and its first row estimates `y[origins[i]]`.
         """
-        starts = checked_origins(origins)
-        predictor, record = self._read(y, "The series", inputs, evidence=starts.min())
-        if starts.min() < predictor.needs or starts.max() > len(record.values):
-            raise SettingError(
-                f"origins must be from {predictor.needs}, which this model needs to settle, to "
-                f"{len(record.values)}, the length of the series."
-            )
+        predictor, record = self._read(y, "The series", inputs, checked_origins(origins).min())
+        starts = checked_origins(origins, predictor.needs, len(record.values))
         future = self._future(steps, record.form, inputs, starts)
         values = _values(predictor.roll(predictor.locate(record.values, starts), future))
         return values[..., 0] if record.form.flat else values
@@ -139,7 +148,8 @@ class Model(Settings):
         future[:, : record.form.variables] = np.nan
         if inputs is not None and len(inputs) > len(record.values):
             future = self._future(1, record.form, inputs, np.array([len(record.values)]))[0]
-        return record.form.dress(predictor.predict(record.values, future), _next_stamps(record))
+        stamps = next_stamps(record.stamps, record.form.timeline)
+        return record.form.dress(predictor.predict(record.values, future), stamps)
 
     def forecast_interval(
         self,
@@ -192,15 +202,6 @@ class Model(Settings):
         self._check_fitted()
         return self.predictor_, as_record(y, what, like=self.form_)
 
-    def save(self, path: PathLike) -> None:
-        """Write the fitted model to one safetensors file, which `ef.load` reads."""
-        self._check_fitted()
-        storage.save(self, path)
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "predictor_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
     def _cleaned(self, record: Record) -> Record:
         """What a kind of model does to every series that it is given."""
         return record
@@ -236,7 +237,7 @@ class Model(Settings):
             return self.predictor_, self.end_, self.form_
         predictor, record = self._read(history, "The history", history_inputs)
         check_length(len(record.values), predictor.needs, "The history")
-        warn_if_resampled(getattr(predictor, "form", self.form_), record.form)
+        warn_if_resampled(getattr(predictor, "form", self.form_).timeline, record.form.timeline)
         places = predictor.locate(record.values, np.array([len(record.values)]))
         if (closed := predictor.closed_loop(places)) and closed[0].network.units:
             warn_if_out_of_range(record.values[-1:], closed[0].scaling)
@@ -288,10 +289,9 @@ def _values(rollout: Rollout, stacklevel: int = 3) -> Floats:
     return rollout.values
 
 
-def _next_stamps(record: Record) -> Any:
+def next_stamps(stamps: Any, timeline: Any) -> Any:
     """The stamps that one-step predictions of a record are for."""
-    timeline = record.form.timeline
     if timeline is None:
         return None
     following = timeline.following(1)
-    return record.stamps[1:].append(following).rename(following.name)
+    return stamps[1:].append(following).rename(following.name)

@@ -23,6 +23,7 @@ from echofold.readouts.ridge import Ridge
 from echofold.reservoirs.reservoir import Reservoir
 from echofold.support import checks
 from echofold.support.arrays import Floats
+from echofold.support.devices import checked_device, device_setting
 from echofold.support.errors import DataError, SettingError
 from echofold.support.threads import serial_blas
 
@@ -54,6 +55,8 @@ class Forecaster(Model):
         unskew: Learn spiky variables, such as intensities, on a nearly logarithmic scale.
         standardize: Work in standard units. False is for rerunning papers that did not.
         random_state: The seed of all weights and noise.
+        device: "gpu" trains an attention network or solves a ridge readout there. One series is
+            quickest to run on the CPU, so forecasts stay there.
     """
 
     reservoir: Blueprint = field(default_factory=Reservoir)
@@ -64,6 +67,7 @@ class Forecaster(Model):
     unskew: bool = False
     standardize: bool = True
     random_state: int | None = None
+    device: str = device_setting()
 
     def fit(self, y: Any, inputs: Any = None, labels: Sequence[str | int] | None = None) -> Self:
         """Learn from a series, or from a list of them. NaN marks a gap.
@@ -127,7 +131,13 @@ class Forecaster(Model):
         stretches = [stretch_of(record, scaling, network, self.washout) for record in records]
         noise = 0.0 if self.noise is None else checks.number("noise", self.noise, 0, 1e6)
         examples = Examples(
-            network, stretches, variables, int(self.washout), noise, int(rng.integers(2**63))
+            network,
+            stretches,
+            variables,
+            int(self.washout),
+            noise,
+            int(rng.integers(2**63)),
+            self.device,
         )
         if examples.count < _FEWEST_EXAMPLES:
             raise _too_few(records, self.washout + network.reach + _FEWEST_EXAMPLES)
@@ -191,16 +201,20 @@ class Forecaster(Model):
         return super().recognise(y, what)
 
     def _check(self) -> None:
-        for name, method in ("reservoir", "build"), ("readout", "check"):
-            part = getattr(self, name)
-            if isinstance(part, type) or not hasattr(part, method):
-                raise SettingError(
-                    f"{name} must be an object such as ef.Reservoir() or ef.Ridge(), not {part!r}."
-                )
+        check_part("reservoir", self.reservoir, "build")
+        check_part("readout", self.readout, "check")
         checks.whole("washout", self.washout, 0)
         checks.number("margin", self.margin, 0, 1e6)
         checks.flag("standardize", self.standardize)
+        checked_device(self.device)
         self.readout.check(self.reservoir.size())
+
+
+def check_part(name: str, part: Any, method: str) -> None:
+    if isinstance(part, type) or not hasattr(part, method):
+        raise SettingError(
+            f"{name} must be an object such as ef.Reservoir() or ef.Ridge(), not {part!r}."
+        )
 
 
 def _too_few(records: list[Floats], needed: int) -> DataError:

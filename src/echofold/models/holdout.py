@@ -10,9 +10,12 @@ from echofold.models.base import Locator, Predictor, Rollout
 from echofold.support.arrays import Floats, Integers, Mask
 
 _RUNAWAY_COST = 1.0
+_NO_FLOOR = 1e-34
 
 # Skill above this is reached only on data that are nearly free of noise.
 CLEAN_SKILL = 12.0
+# The skill of a model that could not be fitted.
+FAILED = -1e3
 
 
 class Span(NamedTuple):
@@ -53,7 +56,7 @@ class Holdout:
     origins: dict[int, Integers]  # By record, in order.
     truth: Floats  # (origin, step, variable), NaN in gaps and past the span.
     future: Floats  # What a predictor is told of the same steps.
-    floor: float = 1e-34  # Squared errors below this earn no more skill.
+    floor: float = _NO_FLOOR  # Squared errors below this earn no more skill.
 
     @classmethod
     def of(
@@ -71,7 +74,9 @@ class Holdout:
         truth = np.full((len(starts), horizon, variables), np.nan)
         for i, (owner, start) in enumerate(zip(owners, starts, strict=True)):
             record, _, stop = spans[owner]
-            future[i] = records[record].take(start + np.arange(horizon), axis=0, mode="clip")
+            future[i] = records[record][
+                np.arange(start, start + horizon).clip(max=len(records[record]) - 1)
+            ]
             truth[i, : stop - start] = future[i, : stop - start, :variables]
         future[..., :variables] = np.nan
         homes = np.array(spans)[owners, 0]
@@ -97,20 +102,24 @@ class Holdout:
         return predictor.roll(self.locate(predictor), self.future)
 
     def skill(self, forecast: Rollout, scale: Floats) -> float:
-        """Minus the log of the mean squared error so far, averaged over origins and lead times.
+        return skill_of(forecast, self.truth, scale, self.floor)
 
-        In chaos, errors grow exponentially, so this rises with the valid time even where the
-        horizon is too short to show it. A forecast as good as the mean scores about 0, and each
-        one that runs away costs extra, so that a good start does not hide a bad end.
-        """
-        horizon, ones = self.truth.shape[1], np.ones(self.truth.shape[2])
-        errors = ((forecast.values - self.truth) / np.tile(scale, (horizon, 1))) ** 2
-        known = ~np.isnan(errors)
-        counts = known @ ones
-        totals = np.cumsum(np.where(known, errors, 0) @ ones, axis=1)[counts > 0]
-        logs = np.log(totals / np.cumsum(counts, axis=1)[counts > 0] + self.floor)
-        runaways = np.mean(forecast.free_steps < horizon)
-        return float(-logs.sum() / max(logs.size, 1) - _RUNAWAY_COST * runaways)
+
+def skill_of(forecast: Rollout, truth: Floats, scale: Floats, floor: float = _NO_FLOOR) -> float:
+    """Minus the log of the mean squared error so far, averaged over origins and lead times.
+
+    In chaos, errors grow exponentially, so this rises with the valid time even where the horizon is
+    too short to show it. A forecast as good as the mean scores about 0, and each one that runs away
+    costs extra, so that a good start does not hide a bad end.
+    """
+    horizon, ones = truth.shape[1], np.ones(truth.shape[2])
+    errors = ((forecast.values - truth) / np.tile(scale, (horizon, 1))) ** 2
+    known = ~np.isnan(errors)
+    counts = known @ ones
+    totals = np.cumsum(np.where(known, errors, 0) @ ones, axis=1)[counts > 0]
+    logs = np.log(totals / np.cumsum(counts, axis=1)[counts > 0] + floor)
+    runaways = np.mean(forecast.free_steps < horizon)
+    return float(-logs.sum() / max(logs.size, 1) - _RUNAWAY_COST * runaways)
 
 
 def _concatenated(parts: Sequence[Any]) -> Any:

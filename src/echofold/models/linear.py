@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from echofold.data.scaling import Scaling
+from echofold.data.spooling import row_blocks, spooled
 from echofold.engine.network import Head, Network
 from echofold.engine.running import empty_cursors
 from echofold.models.base import Model
@@ -95,7 +96,11 @@ class Linear(Model):
         weights = np.zeros((variables, network.feature_count(False)))
         for variable, row in enumerate(weights):
             own = [variable, *range(variables, channels)]
-            loop = Linear(self.lags).train([record[:, own] for record in records], 1)["predictor_"]
+            alone = [
+                spooled((r[rows, own] for rows in row_blocks(r)), (len(r), len(own)))
+                for r in records
+            ]
+            loop = Linear(self.lags).train(alone, 1)["predictor_"]
             row[[0, *(place[lag, own[channel]] for lag, channel in loop.network.taps)]] = (
                 loop.head.weights[0]
             )

@@ -8,10 +8,13 @@ import numpy as np
 from echofold.data.scaling import Scaling
 from echofold.engine.batches import feed_batch
 from echofold.engine.network import Head, Network
-from echofold.engine.running import Cursor, Runner, cursor_at, cursors_at, stacked
+from echofold.engine.running import Cursor, Runner, cursor_at, cursors_at, empty_cursors, stacked
 from echofold.models.base import Rollout
 from echofold.readouts.examples import Examples
 from echofold.support.arrays import Floats, Integers
+
+# Steps. A leak of 0.001 has by then shrunk a difference in the state to rounding.
+_LONGEST_MEMORY = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +41,18 @@ class Loop:
         return self.scaling.scale[: self.head.variables]
 
     def locate(self, record: Floats, origins: Integers) -> Cursor:
-        seen = self.scaling.apply(record[: origins.max()])
-        return self.cursors(seen, self.scaling.limits(seen[:1])[:, : self.head.variables], origins)
+        """A long record is heard only from far enough back that all before is forgotten."""
+        memory = _LONGEST_MEMORY + 10 * self.needs
+        found, eras = empty_cursors(self.network, len(origins)), origins // memory
+        for era in np.unique(eras):
+            own = origins[eras == era]
+            first = max(0, own.min() - memory)
+            seen = self.scaling.apply(record[first : own.max()])
+            limits = self.scaling.limits(seen[:1])[:, : self.head.variables]
+            found.state[eras == era], found.recent[eras == era] = self.cursors(
+                seen, limits, own - first
+            )
+        return found
 
     def roll(self, places: Cursor, future: Floats) -> Rollout:
         fed = feed_batch(self.network, self.head, self.scaling, places, future, self.refuges)

@@ -1,13 +1,15 @@
 """Checks on the series that models are given, beyond their being arrays of numbers."""
 
+import math
 import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echofold.data.scaling import Scaling
+from echofold.data.scaling import Scaling, extremes
 from echofold.data.series import Form, Record, as_record, known_inputs, several, with_inputs
+from echofold.data.timeline import Timeline
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError, DataWarning, SettingError
 
@@ -35,7 +37,7 @@ def training_records(y: Any, inputs: Any) -> tuple[list[Record], Form | None]:
 
 
 def check_measured(record: Record, what: str) -> None:
-    if np.isnan(record.values[0]).any() and (empty := np.isnan(record.values).all(axis=0)).any():
+    if np.isnan(record.values[0]).any() and (empty := np.isnan(extremes([record.values])[0])).any():
         raise DataError(
             f"{what} is all NaN in variable {empty.argmax() + 1}. Give some of its values, or "
             "leave it out."
@@ -50,10 +52,15 @@ def check_length(samples: int, needed: int, what: str) -> None:
         )
 
 
-def checked_origins(origins: ArrayLike) -> Integers:
+def checked_origins(origins: ArrayLike, needs: int = 1, samples: float = math.inf) -> Integers:
     starts = np.asarray(origins)
     if starts.ndim != 1 or not starts.size or starts.dtype.kind not in "iu" or starts.min() < 1:
         raise SettingError(f"origins must be a list of rows from 1 up, but got {origins!r}.")
+    if starts.min() < needs or starts.max() > samples:
+        raise SettingError(
+            f"origins must be from {needs}, which this model needs to settle, to {samples}, the "
+            "length of the series."
+        )
     return starts.astype(np.int64)
 
 
@@ -70,11 +77,11 @@ def warn_if_out_of_range(recent: Floats, scaling: Scaling) -> None:
         )
 
 
-def warn_if_resampled(trained: Form, given: Form) -> None:
+def warn_if_resampled(trained: Any, given: Any) -> None:
     """A model learns one step, whatever the stamps then say."""
-    if not (trained.timeline and given.timeline):
+    if not (isinstance(trained, Timeline) and isinstance(given, Timeline)):
         return
-    steps = trained.timeline.spacing(), given.timeline.spacing()
+    steps = trained.spacing(), given.spacing()
     if (
         steps[0]
         and steps[1]

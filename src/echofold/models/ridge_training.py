@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,7 +67,9 @@ def train_ridge(
                 examples, summary, penalty = _tune(ridge, examples, records, tried)
             else:
                 summary, penalty = ridge.summarise(examples, ridge.penalty), float(ridge.penalty)
-            head = examples.filler = ridge.solve(summary, examples.network, penalty)
+            head = examples.filler = ridge.solve(
+                summary, examples.network, penalty, examples.device
+            )
         if ridge.refine:
             head = ridge.refined(head, examples, penalty)
     fitted = {"summary_": summary, "penalty_": penalty, "noise_": examples.noise}
@@ -91,7 +93,7 @@ def _tune(
     lasting = (pair for pair in tried if len(tried) == 1 or _lasts(pair[1], holdout))
     examples, best = next(lasting, tried[0])
     summary = ridge.summarise(examples.only(holdout.held()), best.penalty, best.summary)
-    return examples, summary, _still_steady(ridge, summary, best, holdout)
+    return examples, summary, _still_steady(ridge, summary, best, holdout, examples.device)
 
 
 def _lasts(tuned: Tuned, holdout: Holdout) -> bool:
@@ -104,13 +106,15 @@ def _lasts(tuned: Tuned, holdout: Holdout) -> bool:
     return bool(run.free_steps.min() == _LONG_RUN)
 
 
-def _still_steady(ridge: Ridge, summary: Summary, tuned: Tuned, holdout: Holdout) -> float:
+def _still_steady(
+    ridge: Ridge, summary: Summary, tuned: Tuned, holdout: Holdout, device: str
+) -> float:
     """The tuned penalty, raised if need be: it lies near an edge, and more data can move that."""
     places, scale = holdout.locate(tuned.loop), tuned.loop.deviations
 
     @cache
     def skill(penalty: float) -> float:
-        loop = replace(tuned.loop, head=ridge.solve(summary, tuned.loop.network, penalty))
+        loop = replace(tuned.loop, head=ridge.solve(summary, tuned.loop.network, penalty, device))
         return holdout.skill(loop.roll(places, holdout.future), scale)
 
     if skill(tuned.penalty) > tuned.skill - _COLLAPSE * abs(tuned.skill):
@@ -124,11 +128,12 @@ def tune_penalty(ridge: Ridge, examples: Examples, holdout: Holdout, lowest: flo
     One summary and one pass to the origins serve every penalty.
     """
     summary = ridge.summarise(examples.only(holdout.kept()), lowest)
-    cautious = Loop.of(examples, examples.filler or ridge.solve(summary, examples.network, 1e-3))
+    solve = partial(ridge.solve, summary, examples.network, device=examples.device)
+    cautious = Loop.of(examples, examples.filler or solve(1e-3))
     places, scale = holdout.locate(cautious), cautious.deviations
 
     def attempt(penalty: float) -> Tuned:
-        loop = replace(cautious, head=ridge.solve(summary, examples.network, penalty))
+        loop = replace(cautious, head=solve(penalty))
         forecast = loop.roll(places, holdout.future)
         first_errors = np.nan_to_num((forecast.values - holdout.truth)[:, 0] / scale)
         return Tuned(

@@ -19,17 +19,22 @@ FORMAT_VERSION = 1
 
 # All that a file can ask for. The names and their fields are the format; the modules may move.
 _CLASSES = {
-    "auto.assessment": "Assessment",
     "auto.blend": "Blend",
     "auto.forecaster": "AutoForecaster",
     "auto.intervals": "ErrorSizes Intervals",
     "auto.unrest": "Unrest",
+    "data.fields": "FieldForm Labels ModelCalendar",
     "data.scaling": "Scaling Warp",
     "data.series": "Form",
     "data.timeline": "Timeline",
     "engine.assimilation": "Noise",
+    "engine.lattice": "Lattice Tiling",
     "engine.network": "Head Network",
     "engine.running": "Cursor",
+    "evaluation.assessment": "Assessment",
+    "fields.forecaster": "FieldForecaster",
+    "fields.loop": "FieldLoop",
+    "fields.units": "FieldUnits",
     "models.forecaster": "Forecaster",
     "models.linear": "Linear Mean Persistence",
     "models.loop": "Loop",
@@ -141,9 +146,8 @@ def _checksum(tree: str, arrays: Arrays) -> str:
 class _Encoder:
     def __init__(self) -> None:
         self.arrays: Arrays = {}
-        self._kept: dict[
-            int, tuple[str, np.ndarray]
-        ] = {}  # Holding each array keeps its id unique.
+        # Holding each array keeps its id unique.
+        self._kept: dict[int, tuple[str, np.ndarray]] = {}
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -151,7 +155,7 @@ class _Encoder:
         if value is None or isinstance(value, str | int | float):
             return value
         if isinstance(value, np.ndarray):
-            return {"array": self._keep(value)}
+            return self._array(value)
         if sparse.issparse(value):
             rows = sparse.csr_array(value)
             return {"sparse": self.encode([rows.data, rows.indices, rows.indptr, rows.shape])}
@@ -164,6 +168,15 @@ class _Encoder:
         name = value.name if isinstance(value, Unsaved) else getattr(value, "__name__", None)
         return {"unsaved": name or type(value).__name__}
 
+    def _array(self, array: np.ndarray) -> dict[str, Any]:
+        """safetensors holds only numbers, of one axis or more. Coordinates can be anything."""
+        if array.ndim and array.dtype.kind in "biuf":
+            return {"array": self._keep(array)}
+        if array.dtype.kind in "mM":
+            return {"items": array.astype(np.int64).tolist(), "dtype": array.dtype.str}
+        plain = array if array.dtype.kind in "biuf" else array.astype(str)
+        return {"items": plain.tolist(), "dtype": plain.dtype.str}
+
     def _keep(self, array: np.ndarray) -> str:
         """Its name in the file. An array that several parts share is stored once."""
         name, _ = self._kept.setdefault(id(array), (str(len(self.arrays)), array))
@@ -174,7 +187,8 @@ class _Encoder:
         if isinstance(value, tuple):
             fields, fitted = value._asdict(), {}  # type: ignore[attr-defined]
         else:
-            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+            names = [f.name for f in dataclasses.fields(value) if f.metadata.get("saved", True)]
+            fields = {name: getattr(value, name) for name in names}
             fitted = {name: item for name, item in vars(value).items() if is_fitted(name)}
         return {
             "class": type(value).__name__,
@@ -193,6 +207,8 @@ def _decode(node: Any, arrays: Arrays) -> Any:
             return tuple(_decode(item, arrays) for item in node)
         case {"array": name}:
             return arrays[name]
+        case {"items": items, "dtype": dtype}:
+            return np.array(items, dtype)
         case {"dict": items}:
             return {key: _decode(item, arrays) for key, item in items.items()}
         case {"sparse": parts}:

@@ -17,6 +17,7 @@ from echofold.readouts.examples import Examples
 from echofold.readouts.ridge import Ridge
 from echofold.support import checks, limits
 from echofold.support.arrays import Floats
+from echofold.support.devices import running_on
 from echofold.support.errors import SettingError
 from echofold.support.settings import Settings
 
@@ -86,7 +87,8 @@ class Descended(Settings):
         for states in data.states, held.states:
             states[:] = (states - centre) / scale
         schedule = descent.Schedule(self.epochs, self.batch_size, self.learning_rate, self.patience)
-        layers, losses = descent.descend(data, held, self.hidden, schedule, rng, self.verbose)
+        with running_on(systems[0].device, float64=False):
+            layers, losses = descent.descend(data, held, self.hidden, schedule, rng, self.verbose)
         # Standardising is folded into the weights, and one more hidden unit is always 1.
         hidden = np.pad(layers.hidden.T / scale, [(0, 1), (0, 0)])
         bias = np.append(layers.hidden_bias, 1) - hidden @ centre

@@ -1,4 +1,4 @@
-"""Gradient descent on a small network of the states. The only module that imports JAX.
+"""Gradient descent on a small network of the states.
 
 The network is affine, ReLU, affine. Its hidden layer feeds class scores and, for attention, one
 weight for each state and variable.

@@ -8,10 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from echofold.data.scaling import Scaling
+from echofold.data.spooling import incomplete_rows
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import padded
 from echofold.engine.running import Cursor, Runner, blind_head, cursor_at
 from echofold.support.arrays import Floats, Integers, Mask
+from echofold.support.devices import CPU
 from echofold.support.errors import SettingError
 
 _BLOCK_ROWS = 1024
@@ -40,7 +42,7 @@ def stretch_of(record: Floats, scaling: Scaling, network: Network, washout: int)
 
 def usable_targets(record: Floats, network: Network, washout: int, settled: bool = False) -> Mask:
     """Samples that were measured, from taps that were measured, once the state has settled."""
-    missing = np.isnan(record) @ np.ones(record.shape[1], bool)
+    missing = incomplete_rows(record)
     usable = ~missing
     usable[: usable.argmax() + washout * (not settled) + network.reach] = False
     if missing.any():
@@ -81,6 +83,7 @@ class Examples:
     washout: int = 0
     noise: float = 0.0
     noise_seed: int = 0
+    device: str = CPU  # Where a readout does its arithmetic.
     filler: Head | None = None
     # The place after each block, up to where the latest pass has come. `only` shares the list.
     passed: deque[Cursor] = field(default_factory=lambda: deque(maxlen=_PLACES_KEPT))
@@ -96,8 +99,7 @@ class Examples:
     @property
     def need_filler(self) -> bool:
         """Whether what stands in for a gap can reach an example, through the network's memory."""
-        remembers = len(self.network.link_weights) > 0 or (self.network.leak < 1).any()
-        return bool(remembers) and self.has_gaps
+        return self.network.remembers and self.has_gaps
 
     def only(self, wanted: Sequence[Mask]) -> Self:
         """Those whose targets are wanted. Each mask ends where its stretch does."""
@@ -112,12 +114,11 @@ class Examples:
         width = padded(head.weights.shape[1] + self.variables)
         self.passed.clear()
         for samples, scaling, usable, cursor in self.stretches:
-            if self.filler is None and np.isnan(samples.min(initial=0)):
-                samples = interpolated(samples)
-                samples = np.where(np.isnan(samples), scaling.centre, samples)
             for start in range(0, len(samples), _BLOCK_ROWS):
                 rows = slice(start, start + _BLOCK_ROWS)
                 clean = scaling.apply(samples[rows])
+                if self.filler is None and np.isnan(clean.min()):
+                    clean = scaling.apply(_bridged(samples, start, scaling.centre))
                 features = np.empty((len(clean), width))
                 active = self.filler if self.filler and np.isnan(clean).any() else head
                 limits = scaling.limits(cursor.recent) if active.variables else np.zeros((2, 0))
@@ -125,7 +126,7 @@ class Examples:
                 bounds = limits[:, : active.variables]
                 runner = Runner(self.network, active, bounds, cursor, heard, features)
                 cursor = runner.finish().after
-                _check_bounded(cursor.state)
+                check_bounded(cursor.state)
                 self.passed.append(cursor)
                 if usable[rows].any():
                     kept = _as_slice(usable[rows])
@@ -143,13 +144,20 @@ class Examples:
         return noisy
 
 
+def _bridged(samples: Floats, start: int, fallback: Floats) -> Floats:
+    """One block, with straight lines across its gaps to samples up to a block away."""
+    before = min(start, _BLOCK_ROWS)
+    block = interpolated(samples[start - before : start + 2 * _BLOCK_ROWS])[before:][:_BLOCK_ROWS]
+    return np.where(np.isnan(block), fallback, block)
+
+
 def _as_slice(mask: Mask) -> Mask | slice:
     """A slice where one will do, since it selects rows without copying them."""
     first = mask.argmax()
     return slice(first, None) if mask[first:].all() else mask
 
 
-def _check_bounded(state: Floats) -> None:
+def check_bounded(state: Floats) -> None:
     if not np.abs(state).max(initial=0) < 1e30:
         raise SettingError(
             "The reservoir's state grew without bound. Linear and relu units need a "

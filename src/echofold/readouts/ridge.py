@@ -12,6 +12,7 @@ from echofold.readouts.examples import Examples
 from echofold.readouts.summary import Summary, summary_for
 from echofold.support import checks, limits
 from echofold.support.arrays import Floats
+from echofold.support.devices import CPU, running_on
 from echofold.support.settings import Settings
 from echofold.support.threads import deal, serial_blas
 
@@ -58,7 +59,7 @@ class Ridge(Settings):
     def refined(self, head: Head, examples: Examples, penalty: float) -> Head:
         weights = head.weights.copy()
         residuals = self._fold(examples, self.rows(examples, head), penalty, None)
-        weights[:, : residuals.features] += residuals.solve(penalty)
+        weights[:, : residuals.features] += _solution(residuals, penalty, examples.device)
         return Head(weights, head.squares)
 
     def rows(self, examples: Examples, earlier: Head | None = None) -> Iterator[Floats]:
@@ -80,7 +81,13 @@ class Ridge(Settings):
         if into is None:
             energy = sum(np.einsum("ij,ij", rows, rows) / len(rows) for rows in first)
             into = summary_for(lowest, energy * examples.count).empty(width, examples.variables)
-        if width > _WIDE:
+        if examples.device != CPU:
+            from echofold.readouts import accelerated
+
+            with running_on(examples.device):
+                tall = accelerated.evened(chain(first, blocks), len(into.triangle))
+                accelerated.absorb(into, tall)
+        elif width > _WIDE:
             deal(chain(first, blocks), [into.absorb])
         else:
             second = into.empty(width, examples.variables)
@@ -88,8 +95,8 @@ class Ridge(Settings):
             into.merge(second)
         return into
 
-    def solve(self, summary: Summary, network: Network, penalty: float) -> Head:
-        fitted = summary.solve(penalty)
+    def solve(self, summary: Summary, network: Network, penalty: float, device: str = CPU) -> Head:
+        fitted = _solution(summary, penalty, device)
         weights = np.zeros((len(fitted), network.feature_count(self.squares)))
         weights[:, : summary.features] = fitted
         if self.direct:
@@ -101,3 +108,12 @@ class Ridge(Settings):
         if self.direct:
             return network.feature_count(self.squares)
         return network.constant_feature(self.squares) + 1
+
+
+def _solution(summary: Summary, penalty: float, device: str) -> Floats:
+    if device == CPU:
+        return summary.solve(penalty)
+    from echofold.readouts import accelerated
+
+    with running_on(device):
+        return accelerated.solve(summary, penalty)

@@ -36,6 +36,10 @@ class Summary:
     def merge(self, other: Self) -> None:
         raise NotImplementedError
 
+    def damping(self, penalty: float) -> float:
+        """The penalty, or the least that this summary can be solved with."""
+        raise NotImplementedError
+
     def solve(self, penalty: float) -> Floats:
         """The (target, feature) weights that minimise squared error + penalty × squared weights."""
         raise NotImplementedError
@@ -53,11 +57,14 @@ class Factor(Summary):
     def merge(self, other: Self) -> None:
         lapack.fold_rows(self.triangle, other.triangle, triangular=True)
 
+    def damping(self, penalty: float) -> float:
+        return max(penalty, 1e-300)
+
     def solve(self, penalty: float) -> Floats:
         n, factor = self.features, self.triangle.copy(order="F")
         damping = np.zeros_like(factor)
         # The penalty is n more rows. Folding them in is several times cheaper than an SVD.
-        np.fill_diagonal(damping[:n], max(penalty, 1e-300) ** 0.5)
+        np.fill_diagonal(damping[:n], self.damping(penalty) ** 0.5)
         lapack.fold_rows(factor, damping, triangular=True)
         return solve_triangular(factor[:n, :n], factor[:n, n:], check_finite=False).T
 
@@ -74,11 +81,14 @@ class Gram(Summary):
     def merge(self, other: Self) -> None:
         self.triangle += other.triangle
 
+    def damping(self, penalty: float) -> float:
+        # Only a stream that has far outgrown its first fit brings rounding up to the penalty.
+        return max(penalty, 4 * _EPSILON * self.triangle.diagonal()[: self.features].sum())
+
     def solve(self, penalty: float) -> Floats:
         n = self.features
         factor = self.triangle[:n, :n].copy(order="F")
-        # Only a stream that has far outgrown its first fit brings rounding up to the penalty.
-        factor[np.diag_indices(n)] += max(penalty, 4 * _EPSILON * factor.trace())
+        factor[np.diag_indices(n)] += self.damping(penalty)
         if not lapack.cholesky(factor):
             raise np.linalg.LinAlgError("The Gram matrix is not positive definite.")
         return cho_solve((factor, False), self.triangle[:n, n:], check_finite=False).T

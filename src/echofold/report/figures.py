@@ -9,12 +9,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from echofold.auto.assessment import OURS, Assessment
 from echofold.auto.space import period_of
 from echofold.data.files import printable
 from echofold.data.series import Record, as_record
+from echofold.evaluation.assessment import OURS, Assessment
 from echofold.evaluation.metrics import welch_spectrum
 from echofold.readouts.examples import interpolated
+from echofold.report.field_figures import field
 from echofold.reservoirs.topologies import Hyperbolic
 from echofold.support import checks
 from echofold.support.arrays import Floats
@@ -24,6 +25,7 @@ __all__ = [
     "attention_weights",
     "attractor",
     "error_by_lead",
+    "field",
     "forecast",
     "histogram",
     "poincare_disc",

@@ -8,9 +8,11 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from echofold.auto.assessment import assess
 from echofold.auto.forecaster import AutoForecaster
+from echofold.data.fields import as_field
 from echofold.data.series import as_record
+from echofold.evaluation.assessment import assess
+from echofold.fields.forecaster import FieldForecaster
 from echofold.models.base import Model
 from echofold.models.loop import Loop
 from echofold.report import figures
@@ -22,7 +24,7 @@ _LONGEST_RUN = 6000
 
 def write_report(
     path: PathLike,
-    model: Model,
+    model: Model | FieldForecaster,
     series: Any,
     steps: int,
     *,
@@ -33,45 +35,73 @@ def write_report(
 ) -> None:
     """Write a page on a fitted model's forecast of the `steps` after `series`.
 
-    An `AutoForecaster` brings its own intervals and scores. Any other model is scored by fitting a
-    copy to the first four fifths of the series.
+    An `AutoForecaster` or `FieldForecaster` brings its own scores. Any other model is scored by
+    fitting a copy to the first four fifths of the series.
     """
+    if isinstance(model, FieldForecaster):
+        contents = _on_field(model, series, steps)
+    else:
+        contents = _on_series(model, series, steps, level, inputs, history_inputs)
+    if report := contents["report"]:
+        leads = max(steps, 2 * report.trusted_steps, 10)
+        contents["figures"]["errors"] = figures.error_by_lead(report, leads)
+    pictures = {name: _embedded(figure) for name, figure in contents.pop("figures").items()}
+    page = _template().render(
+        title=title,
+        steps=steps,
+        pictures=pictures,
+        version=metadata.version("echofold"),
+        **contents,
+    )
+    write_atomically(path, page.encode(errors="replace"))
+
+
+def _on_series(
+    model: Model, series: Any, steps: int, level: float, inputs: Any, history_inputs: Any
+) -> dict[str, Any]:
     record, notes = model.recognise(series)[1], getattr(series, "attrs", {}).get("notes", [])
     series = record.form.dress(record.values, record.stamps)  # In the model's order of columns.
     known: dict[str, Any] = {"history": series, "inputs": inputs, "history_inputs": history_inputs}
     auto = model if isinstance(model, AutoForecaster) else None
     report = auto.report_ if auto else assess(model, series, steps, history_inputs)
     interval = auto.forecast_interval(steps, level, **known) if auto else None
-    run = _long_run(model, known, steps, len(record.values))
-    drawn = {
-        "forecast": figures.forecast(
-            series,
-            model.forecast(steps, **known),
-            interval,
-            report.trusted_steps if report else None,
-        ),
-        "attractor": figures.attractor(series, run),
-        "spectrum": figures.spectrum(series, run),
-        "histogram": figures.histogram(series, run),
-    }
-    if report:
-        drawn["errors"] = figures.error_by_lead(report, max(steps, 2 * report.trusted_steps, 10))
-    page = _template().render(
-        title=title,
-        steps=steps,
-        samples=len(record.values),
-        notes=notes,
-        hidden=max(0, record.form.variables - figures.MOST_VARIABLES),
-        report=report,
-        level=auto and level,
-        run_steps=len(run),
-        settles=auto and auto.blend.free_beyond is None,
-        pictures={name: _embedded(figure) for name, figure in drawn.items()},
-        settings=_settings(model),
-        settings_title="The best reservoir" if auto else "Settings",
-        version=metadata.version("echofold"),
+    run, trusted = (
+        _long_run(model, known, steps, len(record.values)),
+        report.trusted_steps if report else None,
     )
-    write_atomically(path, page.encode(errors="replace"))
+    return {
+        "figures": {
+            "forecast": figures.forecast(series, model.forecast(steps, **known), interval, trusted),
+            "attractor": figures.attractor(series, run),
+            "spectrum": figures.spectrum(series, run),
+            "histogram": figures.histogram(series, run),
+        },
+        "samples": len(record.values),
+        "notes": notes,
+        "hidden": max(0, record.form.variables - figures.MOST_VARIABLES),
+        "report": report,
+        "level": auto and level,
+        "run_steps": len(run),
+        "settles": auto and auto.blend.free_beyond is None,
+        "settings": _settings(model),
+        "settings_title": "The best reservoir" if auto else "Settings",
+    }
+
+
+def _on_field(model: FieldForecaster, data: Any, steps: int) -> dict[str, Any]:
+    drawn = {"forecast": figures.field(model.forecast(steps, data))}
+    rows, form, stamps = as_field(data, like=model.form_)
+    origin = max(len(rows) - steps, model.predictor_.needs, len(rows) // 2)
+    if origin < len(rows):
+        past, truth = (
+            form.dress(rows[part], None if stamps is None else stamps[part])
+            for part in (
+                slice(max(0, origin - model.predictor_.needs), origin),
+                slice(origin, None),
+            )
+        )
+        drawn["hindcast"] = figures.field(model.forecast(len(rows) - origin, past), truth)
+    return {"figures": drawn, "samples": len(rows), "report": model.report_, "is_field": True}
 
 
 def _template() -> jinja2.Template:

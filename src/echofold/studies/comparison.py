@@ -20,13 +20,14 @@ from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError, EchofoldError
 from echofold.support.progress import progress
-from echofold.support.threads import thread_map
+from echofold.support.tasks import task_results
 
 _SIMULATED_TRAINING = 8400
 _SIMULATED_LYAPUNOV_TIMES = 35  # About what float64 allows any forecast.
 _FEWEST_DEFAULT_WINDOWS, _LONGEST_DEFAULT_WINDOW = 10, 2000
 
-Job = tuple[str, Callable[[], Any]]
+# The name of the model that is to blame if it fails, and the work.
+Job = tuple[str, Callable[[Contest], Any]]
 
 
 def compare(
@@ -114,40 +115,47 @@ def _values(data: Any, what: str) -> Floats | None:
 def _tuned(
     models: dict[str, Model], contest: Contest, budget: int, seed: int, show: bool
 ) -> dict[str, dict[str, Any]]:
-    jobs = [(name, partial(tune, model, contest, budget, seed)) for name, model in models.items()]
-    return dict(zip(models, _run("Tuning", jobs, show), strict=True))
+    jobs = [
+        (name, partial(tune, model, budget=budget, seed=seed)) for name, model in models.items()
+    ]
+    return dict(zip(models, _run("Tuning", contest, jobs, show), strict=True))
 
 
 def _scored(
     models: dict[str, Model], contest: Contest, seeds: range, show: bool
 ) -> dict[str, Floats]:
-    def score(model: Model, seed: int) -> Floats:
-        return contest.scores(contest.backtest(seeded(model, seed)))
-
     # Seed by seed, so that a faulty model fails early. One that draws nothing runs once.
     runs = [
-        (name, partial(score, model, seed))
+        (name, partial(_score, seeded(model, seed)))
         for seed in seeds
         for name, model in models.items()
         if seed == seeds[0] or "random_state" in model.get_params(deep=False)
     ]
     rows: dict[str, list[Floats]] = {name: [] for name in models}
-    for (name, _), row in zip(runs, _run("Scoring", runs, show), strict=True):
+    for (name, _), row in zip(runs, _run("Scoring", contest, runs, show), strict=True):
         rows[name].append(row)
     return {name: np.tile(found, (len(seeds) // len(found), 1)) for name, found in rows.items()}
 
 
-def _run(description: str, jobs: Sequence[Job], show: bool) -> list[Any]:
-    """Jobs on all cores, each with the name of the model that is to blame if it fails."""
+def _score(model: Model, contest: Contest) -> Floats:
+    return contest.scores(contest.backtest(model))
 
-    def attempt(job: Job) -> Any:
-        name, work = job
-        try:
-            result = work()
-        except EchofoldError as error:
-            raise type(error)(f"Model {name!r}: {error}") from error
-        advance()
-        return result
 
-    with progress(description, len(jobs), show) as advance:
-        return thread_map(attempt, jobs)
+def _run(description: str, contest: Contest, jobs: Sequence[Job], show: bool) -> list[Any]:
+    results = []
+    with (
+        progress(description, len(jobs), show) as advance,
+        task_results(partial(_attempt, contest), jobs) as finished,
+    ):
+        for result in finished:
+            results.append(result)
+            advance()
+    return results
+
+
+def _attempt(contest: Contest, job: Job) -> Any:
+    name, work = job
+    try:
+        return work(contest)
+    except EchofoldError as error:
+        raise type(error)(f"Model {name!r}: {error}") from error

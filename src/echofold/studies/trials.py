@@ -1,4 +1,4 @@
-"""Tables of trials, run on all cores and kept on disk so that none is ever run twice."""
+"""Tables of trials, run side by side and kept on disk so that none is ever run twice."""
 
 import dataclasses
 import hashlib
@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Hashable, Mapping
 from functools import partial
 from importlib.metadata import version
+from operator import call
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from echofold.support.files import write_atomically
 from echofold.support.progress import progress
-from echofold.support.threads import thread_map
+from echofold.support.tasks import task_results
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -39,15 +40,15 @@ class Journal:
         results = {path: _kept(path) for path in paths.values()}
         waiting = {path: name for name, path in paths.items() if results[path] is None}
 
-        def finish(path: Path) -> None:
-            name = waiting[path]
-            text = json.dumps({"trial": str(name), "result": trials[name]()}, default=_listed)
-            write_atomically(path, text.encode())
-            results[path] = json.loads(text)
-            advance()
-
-        with progress(description, len(waiting), self._show and bool(waiting)) as advance:
-            thread_map(finish, waiting)
+        with (
+            progress(description, len(waiting), self._show and bool(waiting)) as advance,
+            task_results(call, [trials[name] for name in waiting.values()]) as finished,
+        ):
+            for (path, name), result in zip(waiting.items(), finished, strict=True):
+                text = json.dumps({"trial": str(name), "result": result}, default=_listed)
+                write_atomically(path, text.encode())
+                results[path] = json.loads(text)
+                advance()
         return {name: results[path]["result"] for name, path in paths.items()}
 
     def _path(self, trial: Trial) -> Path:

@@ -11,7 +11,7 @@ from echofold.models.base import Model
 from echofold.models.presets import seeded
 from echofold.studies.contest import Contest
 from echofold.support.errors import DataWarning, EchofoldError, RunawayWarning
-from echofold.support.quiet import quiet_optuna
+from echofold.support.optimising import quiet_optuna
 
 # Searched on a log scale wherever a model has the setting. Whole ends make a whole setting.
 RANGES: dict[str, tuple[float, float]] = {

@@ -24,6 +24,10 @@ class ModelFileError(EchofoldError):
     """A file is not a model that this version can read."""
 
 
+class ClusterError(EchofoldError):
+    """A Dask cluster cannot be reached or cannot do the work."""
+
+
 class RunawayWarning(RuntimeWarning):
     """A forecast left the range of the data and was put back on the attractor."""
 

@@ -3,6 +3,8 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -15,17 +17,28 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         # /dev/null and pipes must be written to, never replaced.
         target.write_bytes(content)
         return
-    target = target.resolve()
+    with replacing(path) as draft, draft.open("xb") as file:
+        if target.is_file():  # Before any content is there for others to read.
+            shutil.copymode(target, draft)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a name for a new file or folder, which takes the place of `path` if all goes well."""
+    target = Path(path).resolve()
     draft = target.with_name(f".echofold-{secrets.token_hex(6)}.part")
     try:
-        with draft.open("xb") as file:
-            if target.is_file():
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
+        if target.is_file():
+            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        elif draft.exists():
+            draft.unlink()

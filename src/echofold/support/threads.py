@@ -26,7 +26,18 @@ def _become_worker() -> None:
 
 
 @contextmanager
-def _pool(tasks: int) -> Iterator[ThreadPoolExecutor | None]:
+def as_worker() -> Iterator[None]:
+    """For a thread of someone else's pool, which must not start threads of its own."""
+    was, _local.is_worker = getattr(_local, "is_worker", False), True
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _local.is_worker = was
+
+
+@contextmanager
+def thread_pool(tasks: int) -> Iterator[ThreadPoolExecutor | None]:
     """Threads for some tasks, or None with one core or inside a pool that fills them already."""
     workers = min(core_count(), tasks)
     if workers < 2 or getattr(_local, "is_worker", False):
@@ -44,7 +55,7 @@ def _pool(tasks: int) -> Iterator[ThreadPoolExecutor | None]:
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map` on all cores."""
     items = list(items)
-    with _pool(len(items)) as pool:
+    with thread_pool(len(items)) as pool:
         return list((pool.map if pool else map)(function, items))
 
 
@@ -53,7 +64,7 @@ def deal(items: Iterable[Item], consumers: Sequence[Callable[[Item], None]]) -> 
 
     Each consumer gets the same items in the same order, whatever the number of cores.
     """
-    with _pool(len(consumers)) as pool:
+    with thread_pool(len(consumers)) as pool:
         pending: deque[Future[None]] = deque()
         for item, consume in zip(items, cycle(consumers)):
             if not pool:

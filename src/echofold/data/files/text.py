@@ -65,10 +65,15 @@ def read_text(
     if found.skipped:
         skipped = listing(lines.numbers[found.skipped])
         table.notes.append(f"Skipped as titles, units or totals: line {skipped}.")
-    # A spreadsheet saves an empty cell in a lone column as a blank line.
+    # In a lone column, a blank line may be a stray, or how a spreadsheet saved an empty cell.
     if width == 1 and (blanks := lines.blanks_among(found.data)):
-        table.cells = table.cells.reindex(cells.index.union(blanks))
-        table.notes.append(f"Read as gaps: blank line {listing(blanks)}.")
+        if "blank" in missing:
+            table.cells = table.cells.reindex(cells.index.union(blanks))
+        else:
+            table.notes.append(
+                f"Skipped: blank line {listing(blanks)}. If a sample is missing there, pass "
+                "--missing blank."
+            )
     return table
 
 

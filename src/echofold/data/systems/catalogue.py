@@ -1,10 +1,12 @@
 """The table of systems and their standard settings."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from echofold.data.systems import equations
 from echofold.data.systems.dynamics import Dynamics, Flow, Map
+from echofold.data.systems.kuramoto import KuramotoSivashinsky
 from echofold.data.systems.mackey_glass import MackeyGlass
 from echofold.support.arrays import Floats
 
@@ -24,6 +26,12 @@ class System:
     """Time enough to reach the attractor, and for nearby starts to part."""
     forcing: Callable[[Floats, Mapping[str, float]], Floats] | None = None
     """The external force, from the solver's rows and the parameters."""
+    is_field: bool = False
+    """Whether the variables are the cells of a ring, which may have any number of them."""
+
+    def with_cells(self, cells: int) -> Self:
+        names = tuple(f"u{cell + 1}" for cell in range(cells))
+        return replace(self, variables=names, initial=self.initial[:1] * cells, is_field=True)
 
 
 SYSTEMS: Mapping[str, System] = {
@@ -91,4 +99,22 @@ SYSTEMS: Mapping[str, System] = {
         transient=200.0,
         forcing=lambda rows, parameters: parameters["gamma"] * rows[:, 2],
     ),
+    "lorenz96": System(
+        Flow(equations.lorenz96, resolution=0.025),
+        variables=("u",),
+        parameters={"forcing": 10.0},
+        dt=0.01,
+        initial=(1.0,),
+        exponent=2.27,
+        transient=20.0,
+    ).with_cells(40),
+    "kuramoto-sivashinsky": System(
+        KuramotoSivashinsky(),
+        variables=("u",),
+        parameters={"length": 200.0},
+        dt=0.25,
+        initial=(0.0,),
+        exponent=0.094,
+        transient=300.0,
+    ).with_cells(512),
 }

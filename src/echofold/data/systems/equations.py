@@ -50,6 +50,13 @@ def duffing(state: Floats, parameters: Floats, out: Floats) -> None:
     out[3] = omega * cosine
 
 
+def lorenz96(state: Floats, parameters: Floats, out: Floats) -> None:
+    for site in range(len(state)):
+        # Counting back from the next site lets negative indices close the ring.
+        ahead, here, behind = state[site], state[site - 1], state[site - 2]
+        out[site - 1] = (ahead - state[site - 3]) * behind - here + parameters[0]
+
+
 def henon(state: Floats, parameters: Floats, out: Floats) -> None:
     x, y = state
     a, b = parameters

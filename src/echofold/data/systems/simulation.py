@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from echofold.data.lyapunov import growth_rates
 from echofold.data.systems.catalogue import SYSTEMS, System
+from echofold.support import limits
 from echofold.support.arrays import Floats
 from echofold.support.checks import choice, flag, generator, number, whole
 from echofold.support.errors import SettingError
@@ -24,6 +25,7 @@ def simulate(
     samples: int,
     *,
     dt: float | None = None,
+    cells: int | None = None,
     parameters: Mapping[str, float] | None = None,
     initial: ArrayLike | None = None,
     discard: int | None = None,
@@ -38,6 +40,7 @@ def simulate(
         system: The name of the system.
         samples: The number of rows.
         dt: The time between rows.
+        cells: For a field, the number of sites or grid points.
         parameters: Values that replace the system's defaults, by name.
         initial: The exact start. Without it, the default start is moved a little at random.
         discard: Rows dropped from the front. By default, enough to reach the attractor.
@@ -46,8 +49,8 @@ def simulate(
         forcing: Add a last column with a driven system's external force, free of noise.
         random_state: The seed of the start and the noise.
     """
-    entry = SYSTEMS[choice("system", system, SYSTEMS)]
-    samples = whole("samples", samples, high=_MOST_SAMPLES)
+    entry = sized(system, cells)
+    samples = whole("samples", samples, high=_most_samples(entry))
     dt = entry.dt if dt is None else number("dt", dt, 0, above=True)
     discard = _discard(entry, discard, dt)
     noise = number("noise", noise, 0)
@@ -64,7 +67,7 @@ def simulate(
         spread = clean.std(axis=0)
     if not np.isfinite(spread).all():
         raise SettingError(
-            f"{system} blew up from the start {start.tolist()} with parameters {settings}. "
+            f"{system} blew up from the start {start[:8].tolist()} with parameters {settings}. "
             "Choose a start and parameters nearer the defaults."
         )
     series = clean + noise * spread * random.standard_normal(clean.shape) if noise else clean.copy()
@@ -97,6 +100,20 @@ def lyapunov_spectrum(
     return np.sort(rates.mean(axis=0))[::-1] / span
 
 
+def sized(system: str, cells: int | None) -> System:
+    """The catalogue's entry, with this many cells if it is a field."""
+    entry = SYSTEMS[choice("system", system, SYSTEMS)]
+    if cells is None:
+        return entry
+    if not entry.is_field:
+        raise SettingError(f"{system} is not a field. Leave cells out.")
+    return entry.with_cells(whole("cells", cells, 4, limits.CELLS))
+
+
+def _most_samples(entry: System) -> int:
+    return min(_MOST_SAMPLES, limits.VALUES // len(entry.variables))
+
+
 def _parameters(system: str, changes: Mapping[str, float] | None) -> dict[str, float]:
     if not isinstance(changes, Mapping | None):
         raise SettingError(f"parameters must map names to numbers, but got {changes!r}.")
@@ -112,13 +129,17 @@ def _values(settings: Mapping[str, float]) -> Floats:
 
 def _discard(entry: System, discard: int | None, dt: float) -> int:
     if discard is not None:
-        return whole("discard", discard, 0, _MOST_SAMPLES)
-    if entry.transient / dt > _MOST_SAMPLES:
+        return whole("discard", discard, 0, _most_samples(entry))
+    if entry.transient / dt > _most_samples(entry):
         raise SettingError(
-            f"At dt={dt:g}, reaching the attractor takes over {_MOST_SAMPLES:,} samples. "
+            f"At dt={dt:g}, reaching the attractor takes over {_most_samples(entry):,} samples. "
             "Raise dt, or set discard."
         )
     return math.ceil(entry.transient / dt)
+
+
+def _listed(entry: System) -> str:
+    return f"the {len(entry.variables)} cells" if entry.is_field else ", ".join(entry.variables)
 
 
 def _start(entry: System, initial: ArrayLike | None, random: np.random.Generator) -> Floats:
@@ -127,7 +148,6 @@ def _start(entry: System, initial: ArrayLike | None, random: np.random.Generator
     values = np.atleast_1d(np.asarray(initial, dtype=object))
     if values.shape != (len(entry.variables),):
         raise SettingError(
-            f"initial must hold one number for each of {', '.join(entry.variables)}, "
-            f"but got {initial!r}."
+            f"initial must hold one number for each of {_listed(entry)}, but got {initial!r}."
         )
     return np.array([number("Each value of initial", value) for value in values])

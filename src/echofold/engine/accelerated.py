@@ -1,0 +1,126 @@
+"""The step of `engine.step` in JAX, for many runs at once on a GPU. It is the only second copy.
+
+Call these within `support.devices.running_on`. Runs are the last axis of every array, so that
+following a link reads neighbouring addresses.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from echofold.engine.lattice import Lattice
+from echofold.engine.network import Network
+from echofold.support.arrays import Floats
+
+_ACTIVATIONS = jnp.tanh, jnp.sin, lambda x: x, jax.nn.relu
+
+# Long enough to hide the cost of a call. One compiled length serves every longer forecast, and
+# Ctrl-C is noticed between calls.
+_STEPS_PER_CALL = 128
+
+
+class _Group(NamedTuple):
+    link_weights: Any  # (unit, link), with zeros where a unit has fewer than the busiest.
+    link_sources: Any
+    input_weights: Any
+    bias: Any
+    leak: Any
+
+
+class _Plan(NamedTuple):
+    """What is fixed when compiling."""
+
+    activations: tuple[int, ...]
+    layered: bool
+    hidden: int
+
+
+def _prepared(network: Network) -> tuple[list[_Group], _Plan]:
+    degrees, (counts, activations) = np.diff(network.link_rows), network.groups.T
+    filled = np.arange(degrees.max(initial=0)) < degrees[:, None]
+    weights, sources = np.zeros(filled.shape), np.zeros(filled.shape, np.int32)
+    weights[filled], sources[filled] = network.link_weights, network.link_sources
+    groups = []
+    for units in np.split(np.arange(network.units), counts.cumsum()[:-1]):
+        links = units, slice(degrees[units].max(initial=0))
+        rest = network.input_weights[units], network.bias[units, None], network.leak[units, None]
+        groups.append(_Group(weights[links], sources[links], *rest))
+    layered = bool((network.link_sources >= network.units).any())
+    return jax.device_put(groups), _Plan(tuple(activations.tolist()), layered, int(network.hidden))
+
+
+def _advance(groups: list[_Group], plan: _Plan, state: Any, taps: Any) -> tuple[Any, Any]:
+    """The new (unit, run) state, and the (feature, run) features."""
+    parts, first = list[Any](), 0
+    for group, activation in zip(groups, plan.activations, strict=True):
+        memory = jnp.concatenate([state, *parts]) if plan.layered else state
+        heard = (group.link_weights[..., None] * memory[group.link_sources]).sum(axis=1)
+        new = _ACTIVATIONS[activation](group.bias + group.input_weights @ taps + heard)
+        parts.append((1 - group.leak) * state[first : first + len(new)] + group.leak * new)
+        first += len(new)
+    state = jnp.concatenate(parts)
+    return state, jnp.concatenate([state[plan.hidden :], jnp.ones_like(taps[:1]), taps])
+
+
+@partial(jax.jit, static_argnames="plan")
+def _driven(groups: list[_Group], plan: _Plan, taps: Any) -> Any:
+    rest = jnp.zeros((sum(len(group.bias) for group in groups), taps.shape[2]))
+    return jax.lax.scan(partial(_advance, groups, plan), rest, taps)[1].transpose(2, 0, 1)
+
+
+def features_of(network: Network, taps: Floats) -> Any:
+    """(run, step, feature) on the device, for (run, step, tap) inputs to a network at rest."""
+    return _driven(*_prepared(network), taps.transpose(1, 2, 0))
+
+
+class _Wiring(NamedTuple):
+    sources: Any  # (tap, patch): places in the flattened recent rows.
+    origins: Any  # For each cell, its place in the flattened (output, patch) predictions.
+    readouts: Any  # (output, feature), or (output, feature, patch) if they differ.
+    limits: Any
+
+
+def _wiring(lattice: Lattice) -> _Wiring:
+    tiling, (lags, channels) = lattice.tiling, lattice.network.taps.T
+    rows = lattice.network.reach - 1 - lags
+    origins = np.zeros(tiling.cells + 1, np.int32)
+    origins[tiling.cores.T.ravel()] = np.arange(tiling.cores.size)
+    weights = jnp.asarray(lattice.weights)
+    readouts = weights[0] if len(weights) == 1 else weights[tiling.kinds].transpose(1, 2, 0)
+    sources = (tiling.windows[:, channels] + rows * (tiling.cells + 1)).T
+    return jax.device_put(_Wiring(sources, origins, readouts, lattice.limits))
+
+
+@partial(jax.jit, static_argnames="plan")
+def _swept(groups: list[_Group], plan: _Plan, wiring: _Wiring, places: Any, rows: Any) -> Any:
+    def step(place: tuple[Any, Any], row: Any) -> tuple[Any, Any]:
+        state, recent = place
+        state, features = _advance(groups, plan, state, recent.ravel()[wiring.sources])
+        shared = wiring.readouts.ndim == 2
+        outputs = wiring.readouts @ features if shared else (wiring.readouts * features).sum(axis=1)
+        low, high = wiring.limits
+        predicted = jnp.fmin(jnp.fmax(outputs.ravel()[wiring.origins], low), high)
+        newest = jnp.where(jnp.isnan(row), predicted, row)
+        return (state, jnp.concatenate([recent[1:], newest[None]])), predicted
+
+    return jax.vmap(partial(jax.lax.scan, step))(places, rows)
+
+
+def feed_lattice(lattice: Lattice, signals: Floats) -> Floats:
+    """As `sweeping.feed_lattice`, but `signals` is left as it is."""
+    network, reach = lattice.network, lattice.network.reach
+    arguments = *_prepared(network), _wiring(lattice)
+    places = jnp.zeros((len(signals), network.units, len(lattice.tiling.kinds))), signals[:, :reach]
+    steps, pieces = signals.shape[1] - reach, []
+    stride = min(_STEPS_PER_CALL, 1 << (steps - 1).bit_length())
+    for start in range(reach, reach + steps, stride):
+        rows = signals[:, start : start + stride]
+        rows = np.pad(rows, [(0, 0), (0, stride - rows.shape[1]), (0, 0)])
+        places, predictions = _swept(*arguments, places, rows)
+        pieces.append(predictions)
+        if len(pieces) > 1:  # Fetched one call late, so that the device has work meanwhile.
+            pieces[-2] = np.asarray(pieces[-2])
+    return np.concatenate(pieces, axis=1)[:, :steps]

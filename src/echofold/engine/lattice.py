@@ -1,0 +1,81 @@
+"""One network copied over the patches of a grid. Each copy hears a window and predicts its core."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from echofold.engine.network import Network, pad_rows
+from echofold.engine.packs import LANES
+from echofold.support.arrays import Floats, Integers, require
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
+    """Cells are numbered from 0. The number `cells` is none: it reads as 0 and is not written."""
+
+    cells: int
+    windows: Integers  # (patch, channel), with the core first.
+    cores: Integers  # (patch, output): the cells that a patch is to predict.
+    kinds: Integers  # Which readout each patch uses.
+
+    def __post_init__(self) -> None:
+        require(self.kinds, int, (None,), 0)
+        require(self.windows, int, (len(self.kinds), None), 0, self.cells)
+        require(self.cores, int, (len(self.kinds), None), 0, self.cells)
+
+    @cached_property
+    def members(self) -> list[Integers]:
+        """The patches of each kind."""
+        order = np.argsort(self.kinds, kind="stable")
+        return np.split(order, np.bincount(self.kinds).cumsum()[:-1])
+
+
+class Squads(NamedTuple):
+    """Patches as the kernel reads them: one at a time, or eight of a kind side by side."""
+
+    sources: Integers  # (squad, tap × run), from the current row of the signal.
+    targets: Integers  # (squad, output × run)
+    kinds: Integers
+    readouts: Floats  # (kind, output, feature), in whole packs.
+    runs: int
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    network: Network
+    tiling: Tiling
+    weights: Floats  # (kind, output, feature)
+    limits: Floats  # The least and the most that a prediction may be.
+
+    def __post_init__(self) -> None:
+        """The kernel trusts these shapes with raw addresses."""
+        network, tiling = self.network, self.tiling
+        shape = int(tiling.kinds.max()) + 1, tiling.cores.shape[1], network.feature_count(False)
+        require(self.weights, float, shape)
+        require(self.limits, float, (2,))
+        require(tiling.windows, int, (None, network.channels))
+        require(network.taps, int, (None, 2), 0)
+
+    @cached_property
+    def squads(self) -> Squads:
+        tiling, (lags, channels) = self.tiling, self.network.taps.T
+        # The last patch of a kind fills any spare lanes.
+        lanes = [np.pad(own, (0, -len(own) % LANES), "edge") for own in tiling.members if len(own)]
+        patches = np.concatenate(lanes).reshape(-1, LANES)
+        if patches.size > 2 * len(tiling.kinds):
+            patches = np.arange(len(tiling.kinds))[:, None]
+
+        def interleaved(table: Integers) -> Integers:
+            lined_up = table[patches].swapaxes(1, 2).reshape(len(patches), -1)
+            return np.ascontiguousarray(lined_up, np.int64)
+
+        kinds, outputs, features = self.weights.shape
+        return Squads(
+            sources=interleaved(tiling.windows[:, channels] - lags * (tiling.cells + 1)),
+            targets=interleaved(tiling.cores),
+            kinds=tiling.kinds[patches[:, 0]].astype(np.int64),
+            readouts=pad_rows(self.weights.reshape(-1, features)).reshape(kinds, outputs, -1),
+            runs=patches.shape[1],
+        )

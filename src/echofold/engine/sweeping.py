@@ -1,0 +1,116 @@
+"""Running a lattice on the CPU: at each step, sweep over its patches."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from echofold.engine.compiling import inlined, kernel
+from echofold.engine.lattice import Lattice, Squads
+from echofold.engine.network import Tiles
+from echofold.engine.packs import LANES, aligned_zeros, load, padded, store
+from echofold.engine.running import WORK_PER_CALL
+from echofold.engine.step import advance, finish_features, multiply, runs_in
+from echofold.support.arrays import Floats
+from echofold.support.threads import core_count, thread_map, thread_pool
+
+# The fewest products in a step that repay waking threads for it.
+_WORTH_THREADS = 3_000_000
+
+
+class _Shared(NamedTuple):
+    signal: Floats  # (time, cell + 1), flattened.
+    first_row: int
+    predictions: Floats  # (step, cell + 1)
+    states: Floats  # (squad, unit × run), with no columns if the network remembers nothing.
+    limits: Floats
+
+
+class _Scratch(NamedTuple):
+    """One thread's own, with the squads that it sweeps."""
+
+    memory: Floats
+    taps: Floats
+    outputs: Floats
+    first: int
+    stop: int
+
+
+@inlined
+def _emit(squads: Squads, squad: int, shared: _Shared, own: _Scratch, step: int) -> None:
+    """Record the predictions, within their limits, and use them where samples are missing."""
+    width, (low, high) = shared.predictions.shape[1], shared.limits
+    following = (shared.first_row + step + 1) * width
+    for i in range(squads.targets.shape[1]):
+        cell, value = squads.targets[squad, i], own.outputs[i]
+        if not low <= value <= high:  # Catches NaN too.
+            value = high if value > high else low
+        shared.predictions[step, cell] = value
+        if math.isnan(shared.signal[following + cell]):
+            shared.signal[following + cell] = value
+
+
+@kernel
+def _sweep(
+    tiles: Tiles, squads: Squads, shared: _Shared, own: _Scratch, start: int, stop: int
+) -> None:
+    kept = shared.states.shape[1]
+    for step in range(start, stop):
+        now = (shared.first_row + step) * shared.predictions.shape[1]
+        for squad in range(own.first, own.stop):
+            for tap in range(len(tiles.tap_offsets) * runs_in(own.memory)):
+                own.taps[tap] = shared.signal[now + squads.sources[squad, tap]]
+            for at in range(0, kept, LANES):
+                store(own.memory, at, load(shared.states, squad * kept + at))
+            advance(tiles, own.memory, own.taps)
+            features = finish_features(tiles, own.memory, own.taps, False)
+            multiply(squads.readouts[squads.kinds[squad]], own.memory, features, own.outputs)
+            for at in range(0, kept, LANES):
+                store(shared.states, squad * kept + at, load(own.memory, at))
+            _emit(squads, squad, shared, own, step)
+
+
+def feed_lattice(lattice: Lattice, signals: Floats) -> Floats:
+    """Predict each row of some (run, time, cell + 1) signals, after the first `reach`.
+
+    Predictions take the place of NaN in `signals`, whose last column must be 0.
+    """
+    count, rows, width = signals.shape
+    if width != lattice.tiling.cells + 1 or not signals.flags.c_contiguous:
+        raise ValueError("The arrays of this model do not fit together.")
+    predictions = np.zeros((count, rows - lattice.network.reach, width))
+    thread_map(lambda run: _feed_one(lattice, signals[run], predictions[run]), range(count))
+    return predictions
+
+
+def _feed_one(lattice: Lattice, signal: Floats, predictions: Floats) -> None:
+    network, squads, steps = lattice.network, lattice.squads, len(predictions)
+    tiles, count = network.tiles, len(squads.kinds)
+    states = aligned_zeros(count, padded(network.units * squads.runs) * network.remembers)
+    shared = _Shared(signal.reshape(-1), network.reach - 1, predictions, states, lattice.limits)
+    each = squads.readouts[0].size + tiles.link_weights.size + tiles.dense.size
+    products = count * squads.runs * each
+    parts = min(core_count(), count, 2 * products // _WORTH_THREADS)
+    with thread_pool(parts) as pool:
+        edges = np.linspace(0, count, 1 + (parts if pool else 1)).astype(int).tolist()
+        mine, *theirs = map(lambda *span: _scratch(lattice, *span), edges, edges[1:])
+        # Patches hear their neighbours, so threads must meet after every step.
+        stride = 1 if pool else 1 + WORK_PER_CALL // products
+        for start in range(0, steps, stride):
+            span = start, min(start + stride, steps)
+            others = [pool.submit(_sweep, tiles, squads, shared, s, *span) for s in theirs if pool]
+            _sweep(tiles, squads, shared, mine, *span)
+            for future in others:
+                future.result()
+
+
+def _scratch(lattice: Lattice, first: int, stop: int) -> _Scratch:
+    network, (_, outputs, features) = lattice.network, lattice.squads.readouts.shape
+    runs = lattice.squads.runs
+    return _Scratch(
+        aligned_zeros(2 * network.tiles.state_size + features + LANES, *[runs] * (runs > 1)),
+        aligned_zeros((len(network.taps) + LANES) * runs),
+        aligned_zeros((outputs + LANES) * runs),
+        first,
+        stop,
+    )

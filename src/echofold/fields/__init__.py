@@ -1,0 +1,1 @@
+"""Forecasting a field on a grid, with one small network copied over overlapping patches."""

@@ -1,0 +1,81 @@
+"""Held-out stretches of a field, small enough to send to a worker, and a model's skill on them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from echofold.evaluation.assessment import OURS, Assessment
+from echofold.evaluation.metrics import valid_steps
+from echofold.fields.loop import FieldLoop, lead_in
+from echofold.fields.units import Climate
+from echofold.models.base import Rollout
+from echofold.models.holdout import FAILED, skill_of
+from echofold.support.arrays import Floats
+
+_FEWEST_STEPS, _MOST_ORIGINS = 12, 48
+
+
+class Marks(NamedTuple):
+    skill: float = FAILED
+    first_error: float = 1.0
+    valid_steps: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    past: Floats  # (origin, sample, cell)
+    truth: Floats  # (origin, step, cell), NaN where a cell is not live.
+    climate: Climate
+    device: str
+
+    @classmethod
+    def of(
+        cls,
+        record: Floats,
+        span: range,
+        lead: int,
+        horizon: int,
+        values: float,
+        climate: Climate,
+        device: str,
+    ) -> Self:
+        """As many forecasts within `span` as come to about this many values, and at least two."""
+        frames = values / record.shape[1]
+        steps = int(min(horizon, 1 + len(span) // 2, max(_FEWEST_STEPS, frames / 2)))
+        count = int(np.clip(frames / (steps + lead / 4), 2, _MOST_ORIGINS))
+        origins = np.unique(np.linspace(span.start, span.stop - steps, count).round().astype(int))
+        truth = np.where(climate.live, lead_in(record, origins + steps, steps), np.nan)
+        return cls(lead_in(record, origins, lead), truth, climate, device)
+
+    @property
+    def steps(self) -> int:
+        return self.truth.shape[1]
+
+    def marks(self, loop: FieldLoop | None) -> Marks:
+        if loop is None:
+            return Marks()
+        forecast = self._forecast(loop)
+        errors = self._errors(forecast.values)
+        first = errors[:, 0][~np.isnan(errors[:, 0])]
+        return Marks(
+            skill_of(forecast, self.truth, np.full(self.truth.shape[2], self.climate.deviation)),
+            float(np.sqrt(np.mean(first**2))) if first.size else 1.0,
+            float(valid_steps(errors, np.zeros_like(errors), variance=errors.shape[2]).mean()),
+        )
+
+    def assessment(self, loop: FieldLoop, **facts: object) -> Assessment:
+        means = self.climate.cells.centre
+        newest = np.where(np.isnan(self.past[:, -1:]), means, self.past[:, -1:])
+        forecasts = {OURS: self._forecast(loop).values, "mean": means, "persistence": newest}
+        return Assessment.of(
+            {name: self._errors(f) for name, f in forecasts.items()}, None, **facts
+        )
+
+    def _forecast(self, loop: FieldLoop) -> Rollout:
+        count, lead, cells = self.past.shape
+        places = loop.locate(self.past.reshape(-1, cells), lead * np.arange(1, count + 1))
+        return loop.roll(places, self.steps, self.device)
+
+    def _errors(self, forecast: Floats) -> Floats:
+        return (forecast - self.truth)[..., self.climate.live] / self.climate.deviation

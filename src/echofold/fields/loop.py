@@ -1,0 +1,67 @@
+"""A lattice and its units of measure, closed into a predictor of (time, cell) records."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echofold.engine import sweeping
+from echofold.engine.lattice import Lattice
+from echofold.engine.network import Network
+from echofold.fields.units import FieldUnits
+from echofold.models.base import Rollout
+from echofold.support.arrays import Floats, Integers
+from echofold.support.devices import CPU, running_on
+
+WASHOUT = 40
+
+
+def settling(network: Network) -> int:
+    """The steps that a network takes before its predictions count."""
+    return WASHOUT * network.remembers
+
+
+@dataclass(frozen=True, eq=False)
+class FieldLoop:
+    """It keeps no state: each forecast hears the last few samples anew."""
+
+    lattice: Lattice
+    units: FieldUnits
+
+    @property
+    def needs(self) -> int:
+        return self.lattice.network.reach + settling(self.lattice.network)
+
+    def locate(self, record: Floats, origins: Integers) -> Floats:
+        """(origin, sample, cell): the rows before each origin. Gaps there call for more of them."""
+        rows = lead_in(record, origins, self.needs)
+        if np.isnan(rows[..., self.units.live]).any():
+            return lead_in(record, origins, self.needs + WASHOUT)
+        return rows
+
+    def roll(self, places: Floats, steps: int, device: str = CPU) -> Rollout:
+        future = np.broadcast_to(np.nan, (len(places), steps, places.shape[2]))
+        predicted = self._feed(np.concatenate([places, future], axis=1), device)[:, -steps:]
+        low, high = self.lattice.limits
+        live = predicted[..., :-1][..., self.units.live]
+        inside = (live.min(axis=2) > low) & (live.max(axis=2) < high)
+        return Rollout(self.units.undo(predicted), np.logical_and.accumulate(inside, 1).sum(axis=1))
+
+    def predict(self, record: Floats, device: str = CPU) -> Floats:
+        """One step ahead of each sample."""
+        rows = np.arange(1 - self.lattice.network.reach, len(record) + 1)
+        return self.units.undo(self._feed(record[None, rows.clip(0, len(record) - 1)], device)[0])
+
+    def _feed(self, rows: Floats, device: str) -> Floats:
+        signals = self.units.apply(rows)
+        np.nan_to_num(signals[:, : self.lattice.network.reach], copy=False)
+        if device == CPU:
+            return sweeping.feed_lattice(self.lattice, signals)
+        from echofold.engine import accelerated
+
+        with running_on(device):
+            return accelerated.feed_lattice(self.lattice, signals)
+
+
+def lead_in(record: Floats, origins: Integers, length: int) -> Floats:
+    """The rows before each origin, with the first sample standing in for its own past."""
+    return record[(origins[:, None] + np.arange(-length, 0)).clip(0)]

@@ -1,0 +1,179 @@
+"""Finding a good field model: many small trials, of which only the promising are grown."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from echofold.evaluation.assessment import Assessment
+from echofold.fields.exams import Exam, Marks
+from echofold.fields.loop import WASHOUT, FieldLoop
+from echofold.fields.space import Size, Space
+from echofold.fields.training import Design, train_all
+from echofold.models.holdout import FAILED
+from echofold.support.arrays import Floats
+from echofold.support.devices import CPU
+from echofold.support.errors import DataError
+from echofold.support.optimising import Recipe, Study, batch_size, quiet_optuna, ranked
+from echofold.support.progress import Advance
+from echofold.support.tasks import task_map
+
+STAGES = 5
+FEWEST_SAMPLES = 30
+
+# At an effort of 1, for each rung: the products in one fit, and the values in its forecasts.
+_WORK = 3e9, 4e10, 5e11
+_VALUES = 2e5, 1e6
+_TRIALS, _BATCH = 48, 8
+_FIRST_HORIZON, _LONGEST_HORIZON = 100, 800
+_VALIDATED_FROM, _TESTED_FROM = 0.7, 0.85
+_WORTH_GROWING = 0.03
+
+
+class Trial(NamedTuple):
+    skill: float
+    marks: Marks
+    recipe: Recipe
+    size: Size
+    seed: int
+    loop: FieldLoop | None
+
+
+class Found(NamedTuple):
+    loop: FieldLoop
+    assessment: Assessment | None
+
+
+def full_size(effort: float) -> Size:
+    return Size(_WORK[-1] * effort, _WORK[-1] * effort)
+
+
+def too_few() -> DataError:
+    return DataError(
+        "No model could be fitted: too few windows of the field are free of gaps, or the "
+        "reservoir's state grew without bound. Give more samples, fill the gaps, or mask (make NaN "
+        "throughout) the cells that have most."
+    )
+
+
+@dataclass(eq=False)
+class FieldSearch:
+    """Fits to the first 70% of a record, chooses on the next 15%, and tests on the rest."""
+
+    space: Space
+    record: Floats
+    effort: float
+    device: str
+    rng: np.random.Generator
+    advance: Advance
+    trials: int = 0
+
+    def run(self) -> Found:
+        first = self._first_rung()
+        lasts = first[0].marks.valid_steps
+        horizon = _LONGEST_HORIZON if lasts > 0.8 * _FIRST_HORIZON else max(12, round(3 * lasts))
+        exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, horizon, _VALUES[1])
+        return self._finished(self._last_rung(self._second_rung(first, exam), exam))
+
+    def _first_rung(self) -> list[Trial]:
+        exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, 1, _VALUES[0] / 10)
+        probes = self._try(self.space.probes(), self._size(0), exam)
+        error = min(probe.marks.first_error for probe in probes)
+        # The narrowest window that does nearly as well as any.
+        near = next(probe for probe in probes if probe.marks.first_error <= 1.1 * error)
+        self.space = replace(self.space, error=float(np.clip(error, 1e-12, 1)))
+        self.advance()
+        exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, _FIRST_HORIZON, _VALUES[0])
+        openings = self.space.openings(near.recipe["overlap"])
+        with quiet_optuna():
+            batch = batch_size(_BATCH, self.effort)
+            study = Study(self.space.suggest, len(openings), batch, self.rng)
+            count = max(len(openings), round(_TRIALS * self.effort**0.6))
+            found = study.explore(
+                partial(self._try, size=self._size(0), exam=exam), count, openings
+            )
+        self.advance()
+        if (found := ranked(found))[0].skill == FAILED:
+            raise too_few()
+        return found
+
+    def _second_rung(self, first: list[Trial], exam: Exam) -> list[Trial]:
+        """The leaders again over a longer horizon: as they were, and grown."""
+        leaders = first[: max(2, round(4 * self.effort**0.4))]
+        marks = task_map(exam.marks, [trial.loop for trial in leaders])
+        again = [t._replace(skill=m.skill, marks=m) for t, m in zip(leaders, marks, strict=True)]
+        variants = [recipe for trial in leaders for recipe in self.space.grown(trial.recipe)]
+        found = ranked(again + self._try(variants, self._size(1), exam))
+        self.advance()
+        return found
+
+    def _last_rung(self, second: list[Trial], exam: Exam) -> Trial:
+        """More units if the last growth paid, and otherwise only more examples."""
+        best, size = second[0], self._size(2)
+        small = max(trial.skill for trial in second if trial.size == self._size(0))
+        if best.skill > small + _WORTH_GROWING:
+            recipes = [*self.space.grown(best.recipe), best.recipe]
+        else:
+            recipes, size = [best.recipe], Size(size.work / 4, best.size.for_units)
+        # Each new shape of model is compiled anew for a GPU, which only the largest repay.
+        grown = self._try(recipes, size, replace(exam, device=self.device))
+        self.advance()
+        return ranked([best, *grown])[0]
+
+    def _finished(self, best: Trial) -> Found:
+        """Test the choice, and fit it again to the whole record."""
+        assert best.loop
+        horizon = 2 * _LONGEST_HORIZON if best.marks.valid_steps > 50 else 200
+        test = replace(self._exam(_TESTED_FROM, 1, horizon, 2 * _VALUES[1]), device=self.device)
+        design = self.space.design(best.recipe, best.size, self._row(_VALIDATED_FROM), best.seed)
+        (loop,) = train_all([design], self.record, self.device)
+        before, after = task_map(test.marks, [best.loop, loop])
+        # The settings lie near the edge of stability, and other examples can tip them over it.
+        if loop is None or after.skill < before.skill - 0.5 - 0.2 * abs(before.skill):
+            loop = best.loop
+        samples = len(self.record) - self._row(_TESTED_FROM)
+        facts = {"chosen": described(self.space, best.recipe, design), "test_samples": samples}
+        assessment = test.assessment(best.loop, trials=self.trials, **facts)
+        self.advance()
+        return Found(loop, assessment)
+
+    def _try(self, recipes: list[Recipe], size: Size, exam: Exam) -> list[Trial]:
+        known = self.record[: self._row(_VALIDATED_FROM)]
+        seeds = self.rng.integers(2**31, size=len(recipes)).tolist()
+        designs = [
+            self.space.design(r, size, len(known), s) for r, s in zip(recipes, seeds, strict=True)
+        ]
+        loops = train_all(designs, known, exam.device)
+        self.trials += len(recipes)
+        return [
+            Trial(marks.skill, marks, recipe, size, seed, loop)
+            for marks, recipe, seed, loop in zip(
+                task_map(exam.marks, loops), recipes, seeds, loops, strict=True
+            )
+        ]
+
+    def _exam(self, first: float, last: float, horizon: int, values: float) -> Exam:
+        span = range(self._row(first), self._row(last))
+        widest = self.space.design(self.space.plain(taps=4), Size(1, 1), 1, 0).network.reach
+        values *= min(1, self.effort**0.5)
+        return Exam.of(
+            self.record, span, widest + 2 * WASHOUT, horizon, values, self.space.climate, CPU
+        )
+
+    def _size(self, rung: int) -> Size:
+        work = _WORK[rung] * (self.effort if rung else min(self.effort, 4) ** 0.7)
+        return Size(work, work)
+
+    def _row(self, share: float) -> int:
+        return round(share * len(self.record))
+
+
+def described(space: Space, recipe: Recipe, design: Design) -> str:
+    layout, network, readouts = space.layout(recipe), design.network, len(design.tiling.members)
+    patch = " × ".join(map(str, space.grid.core(layout)))
+    return (
+        f"{len(design.tiling.kinds):,} patches of {patch} with an overlap of {layout.overlap}, "
+        f"each with {network.units:,} {'linked ' * network.remembers}units and {network.reach} "
+        f"tap{'s' * (network.reach > 1)}; {readouts:,} readout{'s' * (readouts > 1)}"
+    )

@@ -1,0 +1,76 @@
+"""A field in space and time."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from echofold.data.fields import Field, as_field
+from echofold.data.files import printable
+from echofold.support.arrays import Floats
+from echofold.support.errors import DataError
+
+_SNAPSHOTS = 5
+_MOST_PIXELS = 1500  # Along an axis. More could not be seen.
+
+
+def field(forecast: Any, truth: Any = None) -> Figure:
+    """A forecast of a field and, given the truth at the same steps, that and the error.
+
+    A 1-D field is drawn against time, and a 2-D field at a few steps.
+    """
+    ours = as_field(forecast, "The forecast")
+    rows = {"forecast": ours.rows}
+    if truth is not None:
+        actual = as_field(truth, "The truth", like=ours.form).rows[: len(ours.rows)]
+        if len(actual) < len(ours.rows):
+            raise DataError(
+                f"The truth has {len(actual)} steps. Give one for each of the forecast."
+            )
+        rows = {"truth": actual, "forecast": ours.rows, "error": ours.rows - actual}
+    steps = np.unique(np.linspace(0, len(ours.rows) - 1, _SNAPSHOTS).round().astype(int))
+    flat = len(ours.form.shape) == 1
+    figure = Figure(figsize=(10, 0.6 + 2.1 * len(rows)), layout="constrained")
+    panels = figure.subplots(
+        len(rows), 1 if flat else len(steps), sharex=True, sharey=True, squeeze=False
+    )
+    low, high = _range(next(iter(rows.values())))
+    for line, (name, values) in zip(panels, rows.items(), strict=True):
+        half = (high - low) / 2
+        style = ("RdBu_r", -half, half) if name == "error" else ("viridis", low, high)
+        views = [values.T] if flat else values[steps].reshape(-1, *ours.form.shape)
+        pictures = [
+            _draw(panel, view, ours, *style) for panel, view in zip(line, views, strict=True)
+        ]
+        figure.colorbar(pictures[0], ax=list(line), label=name, pad=0.015)
+        line[0].set_ylabel(_axis(ours, 0)[0], parse_math=False)
+    for top, bottom, step in zip(panels[0], panels[-1], steps, strict=False):
+        top.set_title("" if flat else f"step {step + 1:,}")
+        bottom.set_xlabel("steps ahead" if flat else _axis(ours, 1)[0], parse_math=False)
+    return figure
+
+
+def _range(values: Floats) -> tuple[float, float]:
+    known = values[~np.isnan(values)]
+    return (known.min(), known.max()) if known.size else (0, 1)
+
+
+def _draw(panel: Any, view: Floats, ours: Field, colours: str, low: float, high: float) -> Any:
+    across = _axis(ours, 1)[1] if len(ours.form.shape) == 2 else np.arange(1, view.shape[1] + 1)
+    down, along = (slice(None, None, 1 + size // _MOST_PIXELS) for size in view.shape)
+    panel.set_facecolor("0.8")  # Masked cells.
+    return panel.pcolormesh(
+        across[along], _axis(ours, 0)[1][down], view[down, along], cmap=colours, vmin=low,
+        vmax=high, shading="nearest", rasterized=True,
+    )  # fmt: skip
+
+
+def _axis(ours: Field, axis: int) -> tuple[str, np.ndarray]:
+    """Its name, and its coordinates if they are numbers in order."""
+    labels, cells = ours.form.labels, np.arange(ours.form.shape[axis])
+    if labels is None:
+        return "xy"[axis], cells
+    name = labels.space[axis]
+    places = labels.coordinates[name][1] if name in labels.coordinates else cells
+    ordered = places.dtype.kind in "fiu" and len(set(np.sign(np.diff(places)))) == 1
+    return printable(name)[:40], places if ordered else cells

@@ -1,0 +1,156 @@
+"""Work that may leave this process: for a Dask cluster if one is in use, else for threads."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+
+from echofold.support.errors import ClusterError, SettingError, import_extra
+from echofold.support.threads import as_worker, core_count, serial_blas, thread_pool
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CONNECT_SECONDS = 10
+_TASKS_AHEAD = 2  # For each worker, where items are made only as they are needed.
+
+
+class _Cluster:
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self._function: Any = None
+        self._sent: Any = None
+
+    def submit(self, function: Callable[[Any], Any], item: Any) -> Any:
+        # A function carries its data, so it goes once for all its tasks. As a task's result it
+        # outlives any worker, which scattered data would not.
+        if function != self._function:
+            self._sent = self.client.submit(_Sealed(function).open, pure=False)
+            self._function = function
+        return self.client.submit(_work, self._sent, _Sealed(item), pure=False)
+
+
+class _Sealed:
+    """Dask would search a plain tuple or list for tasks, and rebuild it."""
+
+    def __init__(self, content: Any) -> None:
+        self._content = content
+
+    def open(self) -> Any:
+        return self._content
+
+
+def _work(function: Callable[[Any], Any], item: _Sealed) -> Any:
+    with as_worker():
+        return function(item.open())
+
+
+_active: ContextVar[_Cluster | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def cluster(client: Any) -> Iterator[None]:
+    """Within this block, searches, comparisons, reproductions and field training use a cluster.
+
+    Args:
+        client: A `distributed.Client`, or the address of a scheduler. None keeps the work local.
+    """
+    with ExitStack() as stack:
+        if isinstance(client, str):
+            client = stack.enter_context(_connect(client))
+        if client is not None:
+            _check(client)
+        stack.callback(_active.reset, _active.set(client and _Cluster(client)))
+        yield
+
+
+def _connect(address: str) -> Any:
+    distributed = import_extra("distributed", "dask")
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"No Dask scheduler answers at {address!r} ({error}). Give the address that "
+            "`dask scheduler` prints, such as tcp://HOST:8786."
+        ) from error
+
+
+def _check(client: Any) -> None:
+    """Another version on a worker would give other results, or fail far from the cause."""
+    if not isinstance(client, import_extra("distributed", "dask").Client):
+        raise SettingError(f"Expected a distributed.Client or an address, but got {client!r}.")
+    if client.status != "running":
+        raise ClusterError("This Dask client is closed. Open a new one.")
+
+    def version() -> str:  # Local, so that it travels by value to a worker that lacks echofold.
+        from importlib.metadata import distributions
+
+        return next((found.version for found in distributions(name="echofold")), "none")
+
+    versions = client.run(version)
+    for worker, theirs in versions.items():
+        if theirs != version():
+            raise ClusterError(
+                f"The worker at {worker} has echofold {theirs}. Install {version()} on every one."
+            )
+    if not versions:
+        logging.getLogger("echofold").warning("The cluster has no workers yet. Work will wait.")
+
+
+def task_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map` on the cluster or on all cores. Changes that `function` makes may not come back."""
+    with task_results(function, items) as results:
+        return list(results)
+
+
+@contextmanager
+def task_results(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Iterator[Result]]:
+    """The same results in order, as they come. An iterator of items is read only a little ahead."""
+    pending: deque[Any] = deque()
+    if active := _active.get():
+        workers = max(1, sum(active.client.nthreads().values()))
+        with serial_blas(), _cluster_errors(pending):
+            yield _in_order(partial(active.submit, function), items, workers, pending)
+        return
+    with thread_pool(len(items) if isinstance(items, Sized) else core_count()) as pool:
+        if pool:
+            yield _in_order(lambda item: pool.submit(function, item), items, core_count(), pending)
+        else:
+            with serial_blas():
+                yield map(function, items)
+
+
+def _in_order(
+    submit: Callable[[Any], Any], items: Iterable[Any], workers: int, pending: deque[Any]
+) -> Iterator[Any]:
+    ahead = len(items) if isinstance(items, Sized) else _TASKS_AHEAD * workers
+    for item in items:
+        pending.append(submit(item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+@contextmanager
+def _cluster_errors(pending: deque[Any]) -> Iterator[None]:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ClusterError(
+            "One task ended several workers in turn, probably by running out of memory. Give them "
+            "more, or lower the effort."
+        ) from error
+    except CancelledError as error:
+        raise ClusterError("The Dask scheduler went away. Start it, and run again.") from error
+    finally:
+        pending.clear()  # Dask drops a task once nothing refers to it.

@@ -1,0 +1,115 @@
+"""xarray data, NetCDF and Zarr, through the library and the command."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import coupled_maps, quick_field
+
+import echofold as ef
+
+xr = pytest.importorskip("xarray")
+
+
+@pytest.fixture(scope="module")
+def ocean():
+    values = coupled_maps(300, (5, 6))
+    values[:, 2, 2] = np.nan
+    coordinates = {
+        "time": pd.date_range("1990-01-01", periods=300, freq="MS"),
+        "lat": ("lat", np.linspace(40, -40, 5), {"units": "degrees_north"}),
+        "lon": np.arange(6) * 60.0,
+        "basin": ("lon", list("abcdef")),
+        "issued": np.datetime64("2020-01-01"),
+    }
+    return xr.DataArray(values, coordinates, ("time", "lat", "lon"), "sst", {"units": "K"})
+
+
+@pytest.fixture(scope="module")
+def model(ocean):
+    reservoir = {"spectral_radius": 0, "leak": 1.0}
+    return quick_field(60, reservoir, periodic="lon", overlap=1, penalty=1e-2).fit(ocean[:-3])
+
+
+def test_a_forecast_keeps_its_coordinates_and_continues_the_time(ocean, model, tmp_path):
+    forecast = model.forecast(3)
+    xr.testing.assert_identical(forecast * 0, ocean[-3:] * 0)
+    assert forecast.attrs == {"units": "K"}
+    model.save(tmp_path / "model")
+    xr.testing.assert_identical(ef.load(tmp_path / "model").forecast(3), forecast)
+    assert_array_equal(model.predict(ocean[:-1]).time, ocean.time[1:])
+
+
+def test_the_order_of_dimensions_and_cells_does_not_matter(ocean, model):
+    turned = (
+        ocean[:-3].transpose("lon", "time", "lat").sortby("lat").isel(time=slice(None, None, -1))
+    )
+    forecast = model.forecast(3, turned)
+    assert forecast.dims == turned.dims
+    xr.testing.assert_identical(forecast.transpose(*ocean.dims), model.forecast(3))
+    with pytest.raises(ef.DataError, match="other lat coordinates"):
+        model.forecast(3, ocean.assign_coords(lat=ocean.lat + 5))
+
+
+def test_a_skipped_time_is_a_gap(ocean, model):
+    blanked = ocean.where(ocean.time != ocean.time[-2])
+    xr.testing.assert_identical(
+        model.forecast(2, ocean.drop_isel(time=-2)), model.forecast(2, blanked)
+    )
+
+
+def test_a_climate_models_calendar_goes_on(ocean, model):
+    days = xr.date_range("2000-01-01", periods=302, calendar="360_day", use_cftime=True)
+    fitted = model.clone().fit(ocean.assign_coords(time=days[:300]))
+    assert list(fitted.forecast(2).time.values) == list(days[300:])
+
+
+@pytest.mark.filterwarnings("ignore:.*[Zz]arr")
+@pytest.mark.parametrize(("source", "target"), [("in.nc", "out.zarr"), ("in.zarr", "out.NC")])
+def test_the_command_continues_a_file_with_a_saved_model(
+    ocean, model, run, tmp_path, source, target
+):
+    dataset = ocean[:-3].to_dataset().assign(depth=ocean[0].drop_vars("time"))
+    (dataset.to_netcdf if source == "in.nc" else dataset.to_zarr)(tmp_path / source)
+    model.save(tmp_path / "model")
+    command = "forecast", tmp_path / source, "--steps", 3, "--model", tmp_path / "model"
+    assert run(*command, "-o", tmp_path / target)[0] == 0
+    written = ef.read_field(tmp_path / target)
+    assert_array_equal(written, model.forecast(3))
+    assert_array_equal(written.time, ocean.time[-3:])
+    assert written.lat.attrs == ocean.lat.attrs
+    table = pd.read_csv(io.StringIO(run(*command)[1]), index_col="time")
+    assert_allclose(table["lat=20.0 lon=120.0"], written.sel(lat=20, lon=120))
+
+
+def test_the_command_names_what_is_wrong(ocean, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ocean.to_dataset().assign(salt=ocean).to_netcdf("two.nc")
+    (tmp_path / "cut.nc").write_bytes((tmp_path / "two.nc").read_bytes()[:999])
+    (tmp_path / "old.zarr").mkdir()
+    for arguments, message in [
+        ("two.nc", "Choose one with --columns from: sst, salt"),
+        ("two.nc --columns wind", "the file has: sst, salt"),
+        ("two.nc --columns SST --periodic depth", "names from ('lat', 'lon')"),
+        ("two.nc --model esn", "for series, not fields"),
+        ("two.nc --level 90", "--level needs"),
+        ("two.nc --resample 1h", "--resample is not for this field"),
+        ("two.nc -o two.nc", "would overwrite"),
+        ("two.nc -o old.zarr", "never replaced"),
+        ("cut.nc", "Give a whole NetCDF file"),
+        ("old.zarr", "Give a whole NetCDF file"),
+    ]:
+        status, output, messages = run("forecast", "--steps", 2, *arguments.split())
+        assert (status, output) == (1, "")
+        assert message in messages
+
+
+def test_figures_show_truth_forecast_and_error(ocean, model, ring):
+    figure = ef.figures.field(ring[:50] + 1, ring)
+    drawn = [panel.collections[0].get_array() for panel in figure.axes[:3]]
+    assert_allclose(drawn, [ring[:50].T, ring[:50].T + 1, np.ones((19, 50))])
+    forecast = model.forecast(3)
+    last_error = ef.figures.field(forecast, ocean[-3:]).axes[8].collections[0].get_array()
+    assert_allclose(last_error.filled(np.nan), (forecast - ocean[-3:])[-1])
