@@ -6,12 +6,12 @@ batched call runs a loop. The "split" rows also try that loop over one process f
 
 import argparse
 import multiprocessing
-import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from contenders import CONTENDERS, WASHOUT
+from measuring import first_and_warm, in_own_process, seconds
 from threadpoolctl import threadpool_limits
 
 import echofold as ef
@@ -20,21 +20,6 @@ from echofold.support.threads import core_count
 TRAIN, STEPS, BATCH = 8400, 1000, 64
 LARGEST_SEED_BATCH = 300  # Beyond this, 64 fits take each peer many minutes.
 ORIGINS = WASHOUT * np.arange(1, BATCH + 1)
-
-
-def seconds(job):
-    start = time.perf_counter()
-    result = job()
-    return time.perf_counter() - start, result
-
-
-def first_and_warm(job, patience=1.0):
-    """The first call, the best of the calls that follow, and the first result."""
-    first, result = seconds(job)
-    warm = [seconds(job)[0]]
-    while sum(warm) < patience and len(warm) < 50:
-        warm.append(seconds(job)[0])
-    return (first, min(warm)), result
 
 
 def batch_jobs(library, model, units, train, test, share=slice(None)):
@@ -73,8 +58,7 @@ def time_share(name, units, train, test, share, together):
 
 def measure(name, units, train, test):
     context, cores = multiprocessing.get_context("spawn"), core_count()
-    with ProcessPoolExecutor(1, context) as pool:
-        times = pool.submit(time_library, name, units, train, test).result()
+    times = in_own_process(time_library, name, units, train, test)
     kind, split = CONTENDERS[name], {}
     if not kind.batched_origins or (not kind.batched_seeds and units <= LARGEST_SEED_BATCH):
         with context.Manager() as manager, ProcessPoolExecutor(cores, context) as pool:

@@ -17,7 +17,7 @@ from echofold.readouts.ridge import Ridge
 from echofold.readouts.summary import Summary, summary_for
 from echofold.support.arrays import Floats, Integers, Mask
 from echofold.support.devices import CPU, running_on
-from echofold.support.tasks import task_results
+from echofold.support.tasks import task_stream
 
 _RIDGE = Ridge(squares=False, direct=True)
 
@@ -65,7 +65,7 @@ def train_all(designs: Sequence[Design], record: Floats, device: str) -> list[Fi
     """A model for each design, or None where gaps leave too few examples or the state diverges."""
     shards = (s for i, design in enumerate(designs) for s in _shards(i, design, record, device))
     readouts: list[list[Any]] = [[] for _ in designs]
-    with task_results(_reduce, shards) as results:
+    with task_stream(_reduce, shards) as results:
         for (owner, _), parts in groupby(results, key=lambda part: part.owner):
             readouts[owner].append(_combined(parts, designs[owner], device))
     return [_closed(*pair) for pair in zip(designs, readouts, strict=True)]

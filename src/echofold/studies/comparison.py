@@ -20,7 +20,7 @@ from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError, EchofoldError
 from echofold.support.progress import progress
-from echofold.support.tasks import task_results
+from echofold.support.tasks import task_map
 
 _SIMULATED_TRAINING = 8400
 _SIMULATED_LYAPUNOV_TIMES = 35  # About what float64 allows any forecast.
@@ -142,15 +142,8 @@ def _score(model: Model, contest: Contest) -> Floats:
 
 
 def _run(description: str, contest: Contest, jobs: Sequence[Job], show: bool) -> list[Any]:
-    results = []
-    with (
-        progress(description, len(jobs), show) as advance,
-        task_results(partial(_attempt, contest), jobs) as finished,
-    ):
-        for result in finished:
-            results.append(result)
-            advance()
-    return results
+    with progress(description, len(jobs), show) as advance:
+        return task_map(partial(_attempt, contest), jobs, lambda *_: advance())
 
 
 def _attempt(contest: Contest, job: Job) -> Any:

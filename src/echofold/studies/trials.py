@@ -15,7 +15,7 @@ import numpy as np
 
 from echofold.support.files import write_atomically
 from echofold.support.progress import progress
-from echofold.support.tasks import task_results
+from echofold.support.tasks import task_map
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -38,17 +38,17 @@ class Journal:
         """The result of each trial by its name."""
         paths = {name: self._path(trial) for name, trial in trials.items()}
         results = {path: _kept(path) for path in paths.values()}
-        waiting = {path: name for name, path in paths.items() if results[path] is None}
+        waiting = list({p: name for name, p in paths.items() if results[p] is None}.items())
 
-        with (
-            progress(description, len(waiting), self._show and bool(waiting)) as advance,
-            task_results(call, [trials[name] for name in waiting.values()]) as finished,
-        ):
-            for (path, name), result in zip(waiting.items(), finished, strict=True):
-                text = json.dumps({"trial": str(name), "result": result}, default=_listed)
-                write_atomically(path, text.encode())
-                results[path] = json.loads(text)
-                advance()
+        def keep(place: int, result: Any) -> None:
+            path, name = waiting[place]
+            text = json.dumps({"trial": str(name), "result": result}, default=_listed)
+            write_atomically(path, text.encode())
+            results[path] = json.loads(text)
+            advance()
+
+        with progress(description, len(waiting), self._show and bool(waiting)) as advance:
+            task_map(call, [trials[name] for _, name in waiting], keep)
         return {name: results[path]["result"] for name, path in paths.items()}
 
     def _path(self, trial: Trial) -> Path:

@@ -2,14 +2,14 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any, TypeVar
 
 from echofold.support.errors import ClusterError, SettingError, import_extra
-from echofold.support.threads import as_worker, core_count, serial_blas, thread_pool
+from echofold.support.threads import as_worker, core_count, serial_blas, thread_map, thread_pool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -100,51 +100,61 @@ def _check(client: Any) -> None:
         logging.getLogger("echofold").warning("The cluster has no workers yet. Work will wait.")
 
 
-def task_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on the cluster or on all cores. Changes that `function` makes may not come back."""
-    with task_results(function, items) as results:
-        return list(results)
+def task_map(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    finished: Callable[[int, Result], None] = lambda *_: None,
+) -> list[Result]:
+    """`map` on the cluster or on all cores. Changes that `function` makes may not come back.
+
+    `finished` gets each result with its place as soon as there is one, on any local thread.
+    """
+
+    def reported(place: int, result: Result) -> Result:
+        finished(place, result)
+        return result
+
+    if not (active := _active.get()):
+        with serial_blas():
+            return thread_map(lambda i: reported(i, function(items[i])), range(len(items)))
+    from distributed import as_completed
+
+    places = {active.submit(function, item): place for place, item in enumerate(items)}
+    with _waiting_on(places):
+        done = {places[f]: reported(places[f], f.result()) for f in as_completed(places)}
+    return [done[place] for place in range(len(items))]
 
 
 @contextmanager
-def task_results(
+def task_stream(
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Iterator[Result]]:
-    """The same results in order, as they come. An iterator of items is read only a little ahead."""
+    """The results in order, where items or results are too large to hold all at once."""
     pending: deque[Any] = deque()
-    if active := _active.get():
-        workers = max(1, sum(active.client.nthreads().values()))
-        with serial_blas(), _cluster_errors(pending):
-            yield _in_order(partial(active.submit, function), items, workers, pending)
-        return
-    with thread_pool(len(items) if isinstance(items, Sized) else core_count()) as pool:
-        if pool:
-            yield _in_order(lambda item: pool.submit(function, item), items, core_count(), pending)
-        else:
-            with serial_blas():
-                yield map(function, items)
 
-
-def _in_order(
-    submit: Callable[[Any], Any], items: Iterable[Any], workers: int, pending: deque[Any]
-) -> Iterator[Any]:
-    ahead = len(items) if isinstance(items, Sized) else _TASKS_AHEAD * workers
-    for item in items:
-        pending.append(submit(item))
-        if len(pending) > ahead:
+    def in_order(submit: Callable[..., Any], workers: int) -> Iterator[Result]:
+        for item in items:
+            pending.append(submit(function, item))
+            if len(pending) > _TASKS_AHEAD * workers:
+                yield pending.popleft().result()
+        while pending:
             yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+
+    if active := _active.get():
+        with _waiting_on(pending):
+            yield in_order(active.submit, max(1, sum(active.client.nthreads().values())))
+    else:
+        with serial_blas(), thread_pool(core_count()) as pool:
+            yield in_order(pool.submit, core_count()) if pool else map(function, items)
 
 
 @contextmanager
-def _cluster_errors(pending: deque[Any]) -> Iterator[None]:
-    from concurrent.futures import CancelledError
-
+def _waiting_on(futures: dict[Any, int] | deque[Any]) -> Iterator[None]:
     from distributed import KilledWorker
 
     try:
-        yield
+        with serial_blas():  # For workers that are threads of this process.
+            yield
     except KilledWorker as error:
         raise ClusterError(
             "One task ended several workers in turn, probably by running out of memory. Give them "
@@ -153,4 +163,5 @@ def _cluster_errors(pending: deque[Any]) -> Iterator[None]:
     except CancelledError as error:
         raise ClusterError("The Dask scheduler went away. Start it, and run again.") from error
     finally:
-        pending.clear()  # Dask drops a task once nothing refers to it.
+        for future in futures:
+            future.release()  # Dask then drops any that have not run.
