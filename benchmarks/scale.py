@@ -80,29 +80,31 @@ def field_growth():
 
 
 def task_costs(client, job):
-    """The job's seconds, and for each task its start, its end and the bytes of its result.
+    """The job's seconds, each task's start and end, and the bytes that were sent and returned."""
+    moved, submit, result = [0, 0], client.submit, distributed.Future.result
 
-    Also the bytes of all that was sent.
-    """
-    sent, submit = [], client.submit
-
-    def counting(*arguments, **options):
-        sent.append(len(pickle.dumps(arguments)))
+    def sending(*arguments, **options):
+        moved[0] += len(pickle.dumps(arguments))
         return submit(*arguments, **options)
 
+    def returning(future):
+        moved[1] += len(pickle.dumps(value := result(future)))
+        return value
+
     with (
-        patch.object(client, "submit", counting),
+        patch.object(client, "submit", sending),
+        patch.object(distributed.Future, "result", returning),
         distributed.get_task_stream(client) as stream,
         ef.cluster(client),
     ):
         time = seconds(job)[0]
     spans = [
-        (span["start"], span["stop"], task["nbytes"])
+        (span["start"], span["stop"])
         for task in stream.data
         for span in task["startstops"]
         if span["action"] == "compute" and "work" in task["key"]
     ]
-    return time, np.array(sorted(spans)), sum(sent)
+    return time, np.array(sorted(spans)), *moved
 
 
 def estimate(time, spans, moved, overhead):
@@ -112,7 +114,7 @@ def estimate(time, spans, moved, overhead):
     longest task or its share of the workers. Time between waves, the scheduler's time for each
     task and the client's network do not shrink.
     """
-    starts, stops, _ = spans.T
+    starts, stops = spans.T
     waves = np.split(
         spans, 1 + np.flatnonzero(starts[1:] > np.maximum.accumulate(stops)[:-1] + overhead)
     )
@@ -145,19 +147,10 @@ def cluster_costs():
             f"Estimate for {MANY_WORKERS} workers, s",
         )  # fmt: skip
         for name, job in jobs.items():
-            time, spans, sent = task_costs(client, job)
-            mean, returned = np.mean(spans[:, 1] - spans[:, 0]), spans[:, 2].sum()
+            time, spans, sent, returned = task_costs(client, job)
             many = estimate(time, spans, sent + returned, overhead)
-            row(
-                name,
-                seconds(job)[0],
-                time,
-                len(spans),
-                mean,
-                sent / 1e6,
-                round(returned / 1e6),
-                many,
-            )
+            sizes = (f"{size / 1e6:,.1f}" for size in (sent, returned))
+            row(name, seconds(job)[0], time, len(spans), np.diff(spans).mean(), *sizes, many)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """`python -m echofold` is the `echofold` command."""
 
-import sys
+from echofold.cli.app import run
 
-from echofold.cli.app import main
-
-sys.exit(main())
+run()

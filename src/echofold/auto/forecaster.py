@@ -67,7 +67,7 @@ class AutoForecaster(Model):
             choice = Chooser(variables, horizon, effort, self.time_budget, rng, advance).choose(
                 records
             )
-            blend = choice.plan.fit(records, variables)
+            blend = choice.plan.fit(records, variables, effort)
         unrest, gap = _present(choice.intervals, records[-1])
         return {
             "predictor_": blend,

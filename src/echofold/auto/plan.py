@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echofold.auto.blend import Blend
+from echofold.auto.cleaning import newest_stretches
 from echofold.auto.committee import joined, steady_ones
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
@@ -21,9 +22,29 @@ _SIMPLE = {
 }
 
 
+# What one part's final fit may cost at an effort of 1: a minute or two.
+_MOST_PRODUCTS, _FEWEST_SAMPLES = 2e12, 30_000
+
+
+def _products(model: Model, variables: int) -> float:
+    """Roughly, what a sample adds to the cost of a fit."""
+    if not isinstance(model, Forecaster):
+        return 0
+    units, readout = model.reservoir.size(), model.readout
+    if isinstance(readout, Kalman):
+        return readout.iterations * units * variables * (units * variables**2 + 2000)
+    return (units * (1 + getattr(readout, "squares", 0))) ** 2
+
+
 class Part(NamedTuple):
     name: str
     models: tuple[Model, ...]  # Unfitted. Several are joined into one loop.
+
+    def affordable(self, records: list[Floats], variables: int, effort: float) -> list[Floats]:
+        """The records, or their newest samples where all would take many minutes and add little."""
+        each = sum(_products(model, variables) for model in self.models)
+        samples = max(_FEWEST_SAMPLES, int(effort * _MOST_PRODUCTS / max(each, 1)))
+        return records if sum(map(len, records)) <= samples else newest_stretches(records, samples)
 
     def __str__(self) -> str:
         best: Any = self.models[0]
@@ -53,11 +74,13 @@ class Plan:
     free_beyond: int | None
     bounded: bool  # False for a trend or a wandering level.
 
-    def fit(self, records: list[Floats], variables: int) -> Blend:
-        def train(model: Model) -> Any:
-            return model.train(records, variables)["predictor_"]
+    def fit(self, records: list[Floats], variables: int, effort: float = 1.0) -> Blend:
+        def train(job: tuple[Model, list[Floats]]) -> Any:
+            return job[0].train(job[1], variables)["predictor_"]
 
-        fitted = iter(thread_map(train, [model for part in self.parts for model in part.models]))
+        shares = [part.affordable(records, variables, effort) for part in self.parts]
+        jobs = [(m, own) for part, own in zip(self.parts, shares, strict=True) for m in part.models]
+        fitted = iter(thread_map(train, jobs))
         members = [[next(fitted) for _ in part.models] for part in self.parts]
         parts = tuple(joined(steady_ones(loops, records, variables)) for loops in members)
         return Blend(parts, self.leads, self.weights, self.free_beyond)

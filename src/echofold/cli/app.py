@@ -2,10 +2,11 @@
 
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
+from typing import NoReturn
 
 from cyclopts import App, Parameter
 
@@ -25,11 +26,17 @@ COMMANDS = {
 }
 
 
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("echofold")
+
+
 def _app() -> App:
     app = App(
         name="echofold",
         help="Forecast chaotic time series with reservoir computers.",
-        version=lambda: version("echofold"),
+        version=_version,
         default_parameter=Parameter(negative=()),
         result_action="return_none",
     )
@@ -62,6 +69,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("Out of memory. Use fewer units, steps or columns.")
     return 0
+
+
+def run() -> NoReturn:
+    """The whole process."""
+    # Unwinding, as after Ctrl-C, removes the draft of any file that is being written.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
 
 def _fail(message: str) -> int:

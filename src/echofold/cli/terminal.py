@@ -1,5 +1,6 @@
 """Where things go: results to standard output or a file, and messages to standard error."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -49,16 +50,23 @@ def check_output(output: Path | None, *sources: str | Path | None) -> None:
         raise SettingError(f"{output} exists, and a store is never replaced. Name another.")
     if output.is_dir() or not output.parent.is_dir():
         raise SettingError(f"Cannot write {output}. Name a file in a folder that exists.")
-    for source in (Path(source) for source in sources if source):
-        both_exist = output.is_file() and source.is_file()
-        if output.samefile(source) if both_exist else _within(output, source):
+    for source in filter(None, sources):
+        if _would_touch(output, str(source)):
             raise SettingError(f"Writing {output} would overwrite {source}. Name another file.")
 
 
-def _within(output: Path, source: Path) -> bool:
-    """A Zarr store is a folder, and all that is in it is the input."""
-    whole = output.resolve() == source.resolve()
-    return whole or (is_field_file(source) and output.resolve().is_relative_to(source.resolve()))
+def _would_touch(output: Path, source: str) -> bool:
+    if source == "-":  # The shell may have opened a file as standard input.
+        return output.is_file() and os.path.samestat(output.stat(), os.fstat(0))
+    path, target = Path(source).resolve(), output.resolve()
+    if target.is_file() and path.is_file() and target.samefile(path):
+        return True
+    # A Zarr store is a folder, and a WFDB record is several files with one stem.
+    in_store = is_field_file(path) and target.is_relative_to(path)
+    in_record = target.suffix in (".hea", ".dat", ".atr") and target.is_file()
+    return (
+        target == path or in_store or (in_record and target.with_suffix("") == path.with_suffix(""))
+    )
 
 
 def check_table_name(output: Path | None, is_field: bool = False) -> None:

@@ -12,7 +12,7 @@ from echofold.support import limits
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
 
-Name = str | int | None
+Name = str | int | float | tuple[Any, ...] | None
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Form:
         index = self.timeline.following(len(values)) if index is None else index
         if self.flat:
             return pd.Series(values[:, 0], index=index, name=self.names[0])
-        return pd.DataFrame(values, index=index, columns=list(self.names))
+        return pd.DataFrame(values, index=index, columns=pd.Index(list(self.names)))
 
 
 class Record(NamedTuple):
@@ -96,9 +96,11 @@ def _from_pandas(data: Any, what: str, like: Form | None) -> Record:
 
 
 def plain_name(label: Any) -> Name:
-    if isinstance(label, int | np.integer):
-        return int(label)
-    return None if label is None else str(label)
+    """A label in a form that a model file can hold."""
+    if isinstance(label, tuple):
+        return tuple(map(plain_name, label))
+    label = label.item() if isinstance(label, np.number) else label
+    return label if isinstance(label, int | float | None) else str(label)
 
 
 def _matching_columns(frame: Any, names: tuple[Name, ...], what: str) -> Any:

@@ -84,7 +84,7 @@ class _Wiring(NamedTuple):
 
 
 def _wiring(lattice: Lattice) -> _Wiring:
-    tiling, (lags, channels) = lattice.tiling, lattice.network.taps.T
+    tiling, (lags, channels) = lattice.tiling, lattice.network.taps.T.astype(np.int64)
     rows = lattice.network.reach - 1 - lags
     origins = np.zeros(tiling.cells + 1, np.int32)
     origins[tiling.cores.T.ravel()] = np.arange(tiling.cores.size)

@@ -12,6 +12,7 @@ from echofold.engine.network import Head, Network
 from echofold.engine.packs import aligned_zeros, padded
 from echofold.engine.running import Cursor, cursor_at, lay_out
 from echofold.support.arrays import Floats, require
+from echofold.support.threads import stop_if_abandoned
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,7 @@ class Filter:
     ) -> None:
         network, variables = model.network, model.head.variables
         require(noise.observation, float, (variables,))
+        require(limits, float, (2, variables))
         self._model, self._noise, self._limits = model, noise, limits
         self._recent = cursor_at(network, first).recent
         size = network.reach * variables
@@ -92,6 +94,7 @@ class Filter:
         return Cursor(np.zeros(self._model.network.units), self._recent)
 
     def take(self, samples: Floats) -> Filtered:
+        stop_if_abandoned()
         doubled, variables = self._model.doubled, self._model.head.variables
         unknown = samples.copy()
         unknown[:, :variables] = np.nan

@@ -35,26 +35,23 @@ def _lapack(name: str, *arguments: Any) -> int:
     return status.value
 
 
+def _fitting(triangle: Floats, rows: Floats) -> tuple[int, ...]:
+    """The shape of `rows`. LAPACK trusts it with the address of `triangle`."""
+    if triangle.shape != (rows.shape[1],) * 2 or not triangle.flags.f_contiguous:
+        raise ValueError("The arrays of this model do not fit together.")
+    return rows.shape
+
+
 def add_gram(gram: Floats, rows: Floats) -> None:
     """Add rowsᵀ · rows to the upper triangle of the Fortran-ordered `gram`.
 
     `rows` may be the leading columns of a wider C-ordered array.
     """
-    count, width = rows.shape
+    count, width = _fitting(gram, rows)
     if rows.strides[1] != 8 or rows.strides[0] < 8 * width:
         rows = rows.copy(order="C")
-    arguments = (
-        b"U",
-        b"N",
-        width,
-        count,
-        1.0,
-        rows,
-        max(width, rows.strides[0] // 8),
-        1.0,
-        gram,
-        width,
-    )
+    stride = max(width, rows.strides[0] // 8)
+    arguments = b"U", b"N", width, count, 1.0, rows, stride, 1.0, gram, width
     _routine("blas", "dsyrk")(*map(_by_reference, arguments))
 
 
@@ -65,7 +62,7 @@ def cholesky(gram: Floats) -> bool:
 
 def fold_rows(factor: Floats, rows: Floats, triangular: bool = False) -> None:
     """Replace the Fortran-ordered `factor` by the R of the QR of itself stacked on `rows`."""
-    count, width = rows.shape
+    count, width = _fitting(factor, rows)
     panel = min(_PANEL, width)
     scratch = np.empty((2, panel * width))
     reflectors = np.array(rows, order="F")

@@ -8,6 +8,7 @@ import numpy as np
 
 from echofold.engine.network import Network, pad_rows
 from echofold.engine.packs import LANES
+from echofold.support import limits
 from echofold.support.arrays import Floats, Integers, require
 
 
@@ -21,7 +22,8 @@ class Tiling:
     kinds: Integers  # Which readout each patch uses.
 
     def __post_init__(self) -> None:
-        require(self.kinds, int, (None,), 0)
+        require(np.array([self.cells]), int, (1,), 1, limits.CELLS)
+        require(self.kinds, int, (None,), 0, self.cells)
         require(self.windows, int, (len(self.kinds), None), 0, self.cells)
         require(self.cores, int, (len(self.kinds), None), 0, self.cells)
 
@@ -60,7 +62,7 @@ class Lattice:
 
     @cached_property
     def squads(self) -> Squads:
-        tiling, (lags, channels) = self.tiling, self.network.taps.T
+        tiling, (lags, channels) = self.tiling, self.network.taps.T.astype(np.int64)
         # The last patch of a kind fills any spare lanes.
         lanes = [np.pad(own, (0, -len(own) % LANES), "edge") for own in tiling.members if len(own)]
         patches = np.concatenate(lanes).reshape(-1, LANES)

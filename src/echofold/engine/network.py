@@ -8,6 +8,7 @@ import numpy as np
 
 from echofold.engine.activations import ACTIVATIONS
 from echofold.engine.packs import LANES, aligned_zeros, padded
+from echofold.support import limits
 from echofold.support.arrays import Floats, Integers, require
 
 
@@ -47,6 +48,7 @@ class Network:
 
     def __post_init__(self) -> None:
         units, links = self.units, len(self.link_weights)
+        require(np.array([self.channels]), int, (1,), 1, limits.LINKS)
         require(self.bias, float, (units,))
         require(self.leak, float, (units,))
         require(self.input_weights, float, (units, len(self.taps)))
@@ -55,7 +57,7 @@ class Network:
         require(self.link_rows, int, (units + 1,), 0, links)
         require(np.diff(self.link_rows, prepend=0, append=links)[[0, -1]], int, (2,), 0, 0)
         require(np.diff(self.link_rows), int, (units,), 0)
-        require(self.taps, int, (None, 2), -1, [2**31, self.channels - 1])
+        require(self.taps, int, (None, 2), -1, [limits.REACH, self.channels - 1])
         require(self.taps[:, 1], int, (None,), 0)
         require(self.groups, int, (None, 2), 0, [units, len(ACTIVATIONS) - 1])
         require(np.array([self.groups[:, 0].sum()]), int, (1,), units, units)

@@ -9,6 +9,7 @@ from echofold.engine import loops
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import LANES, aligned_zeros
 from echofold.support.arrays import Floats, Integers
+from echofold.support.threads import stop_if_abandoned
 
 # Products between returns to Python, where Ctrl-C is noticed.
 WORK_PER_CALL = 200_000_000
@@ -109,6 +110,7 @@ class Runner:
         stride = 1 + WORK_PER_CALL // products
         stop = min(stop, len(self._work.predictions))
         for start in range(self._done, stop, stride):
+            stop_if_abandoned()
             self._done = min(start + stride, stop)
             loops.run(tiles, head.packed, bool(head.squares), self._work, start, self._done)
 

@@ -12,7 +12,7 @@ from echofold.engine.packs import LANES, aligned_zeros, load, padded, store
 from echofold.engine.running import WORK_PER_CALL
 from echofold.engine.step import advance, finish_features, multiply, runs_in
 from echofold.support.arrays import Floats
-from echofold.support.threads import core_count, thread_map, thread_pool
+from echofold.support.threads import core_count, stop_if_abandoned, thread_map, thread_pool
 
 # The fewest products in a step that repay waking threads for it.
 _WORTH_THREADS = 3_000_000
@@ -97,6 +97,7 @@ def _feed_one(lattice: Lattice, signal: Floats, predictions: Floats) -> None:
         # Patches hear their neighbours, so threads must meet after every step.
         stride = 1 if pool else 1 + WORK_PER_CALL // products
         for start in range(0, steps, stride):
+            stop_if_abandoned()
             span = start, min(start + stride, steps)
             others = [pool.submit(_sweep, tiles, squads, shared, s, *span) for s in theirs if pool]
             _sweep(tiles, squads, shared, mine, *span)

@@ -19,7 +19,7 @@ from echofold.models.base import Estimator, next_stamps
 from echofold.models.forecaster import Blueprint, check_part
 from echofold.models.records import check_length, checked_origins, warn_if_resampled
 from echofold.support import checks, limits
-from echofold.support.arrays import Floats
+from echofold.support.arrays import Floats, require
 from echofold.support.devices import checked_device, device_setting
 from echofold.support.errors import DataError, DataWarning, RunawayWarning, SettingError
 from echofold.support.progress import progress
@@ -118,6 +118,10 @@ class FieldForecaster(Estimator):
         checks.whole("The number of values in the field", rows.size, 1, limits.VALUES)
         predictions = self.predictor_.predict(rows, checked_device(self.device))
         return form.dress(predictions, next_stamps(stamps, form.timeline))
+
+    def rehearse(self) -> None:
+        values = self.predictor_.roll(self.end_, 1).values.reshape(self.form_.shape)
+        require(values.ravel()[self.predictor_.units.live], float, (None,))
 
     def _read(self, data: Any, what: str) -> Field:
         self._check_fitted()

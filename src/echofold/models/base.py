@@ -27,7 +27,7 @@ from echofold.models.records import (
     warn_if_resampled,
 )
 from echofold.support import checks, limits
-from echofold.support.arrays import Floats, Integers
+from echofold.support.arrays import Floats, Integers, require
 from echofold.support.errors import DataError, NotFittedError, RunawayWarning, SettingError
 from echofold.support.files import PathLike
 from echofold.support.settings import Settings
@@ -74,6 +74,10 @@ class Estimator(Settings):
         """Write the fitted model to one safetensors file, which `ef.load` reads."""
         self._check_fitted()
         storage.save(self, path)
+
+    def rehearse(self) -> None:
+        """Take one step, so that parts which do not fit together fail on loading and not in use."""
+        raise NotImplementedError
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "predictor_"):
@@ -193,7 +197,7 @@ class Model(Estimator):
             raise SettingError(
                 "This model copies past data, so it has no exponents. Use a reservoir."
             )
-        return exponents_of(*closed, count, checks.whole("steps", steps))
+        return exponents_of(*closed, count, checks.whole("steps", steps, 1, 10**8))
 
     def recognise(
         self, y: Any, what: str = "The series", evidence: int | None = None
@@ -201,6 +205,12 @@ class Model(Estimator):
         """The predictor for a series, judged by its first `evidence` rows, and its record."""
         self._check_fitted()
         return self.predictor_, as_record(y, what, like=self.form_)
+
+    def rehearse(self) -> None:
+        channels = self.form_.variables + (self.input_form_.variables if self.input_form_ else 0)
+        future = np.zeros((1, 1, channels))
+        future[..., : self.form_.variables] = np.nan
+        require(self.predictor_.roll(self.end_, future).values, float, (1, 1, self.form_.variables))
 
     def _cleaned(self, record: Record) -> Record:
         """What a kind of model does to every series that it is given."""

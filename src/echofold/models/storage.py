@@ -85,8 +85,17 @@ def load(path: PathLike) -> Any:
     """Read a model that `save` wrote. No code in the file is ever run."""
     tree, arrays = _read(path)
     try:
-        return _decode(json.loads(tree), arrays)
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        model = _decode(json.loads(tree), arrays)
+        model.rehearse()
+        return model
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise _damaged(path, f"its parts do not fit together: {error}") from error
 
 

@@ -14,6 +14,7 @@ import optax
 
 from echofold.support.errors import SettingError
 from echofold.support.progress import progress
+from echofold.support.threads import stop_if_abandoned
 
 _FINAL_RATE = 0.01  # As a share of the first.
 _STATES_AT_FULL_RATE = 5
@@ -95,6 +96,7 @@ def descend(
     least_trained, least_held, overfitting, losses = np.inf, np.inf, 0, list[float]()
     with progress("Training the network", schedule.epochs, show) as advance:
         while len(losses) < schedule.epochs and overfitting < schedule.patience:
+            stop_if_abandoned()
             order = rng.permutation(len(data.states))[: batches * size].reshape(batches, size)
             state, found = _epoch(state, data, order, held, schedule)
             trained, validated = found.tolist()

@@ -19,7 +19,7 @@ def require(
 ) -> None:
     """Insist on finite values of one kind, shape and range. None in `shape` is any length."""
     sound = (
-        (array.dtype == np.float64 if kind is float else array.dtype.kind == "i")
+        (array.dtype == np.float64 if kind is float else array.dtype in (np.int32, np.int64))
         and array.ndim == len(shape)
         and all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
         and bool(np.all(np.isfinite(array) & (array >= low) & (array <= high)))

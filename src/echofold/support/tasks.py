@@ -63,6 +63,9 @@ def cluster(client: Any) -> Iterator[None]:
             client = stack.enter_context(_connect(client))
         if client is not None:
             _check(client)
+            # Data go inside the tasks on purpose, so that the scheduler can run any of them again.
+            unwarned = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
+            stack.enter_context(import_extra("dask", "dask").config.set(unwarned))
         stack.callback(_active.reset, _active.set(client and _Cluster(client)))
         yield
 

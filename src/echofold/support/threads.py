@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from itertools import cycle
@@ -21,8 +21,14 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _become_worker() -> None:
-    _local.is_worker = True
+def _become_worker(abandoned: threading.Event) -> None:
+    _local.is_worker, _local.abandoned = True, abandoned
+
+
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread, so long work on others calls this now and then."""
+    if (abandoned := getattr(_local, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
 
 
 @contextmanager
@@ -45,10 +51,12 @@ def thread_pool(tasks: int) -> Iterator[ThreadPoolExecutor | None]:
         return
     # Only the thread that limits OpenBLAS can lift the limit, so it has to outlast the workers.
     with serial_blas():
-        pool = ThreadPoolExecutor(workers, initializer=_become_worker)
+        abandoned = threading.Event()
+        pool = ThreadPoolExecutor(workers, initializer=_become_worker, initargs=(abandoned,))
         try:
             yield pool
         finally:
+            abandoned.set()
             pool.shutdown(cancel_futures=True)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numba import cfunc, float64, njit, void
 
 from echofold.support.arrays import Floats
+from echofold.support.jit import cached_if_possible
 
 Equation = Callable[[Floats, Floats, Floats], None]
 
@@ -45,10 +46,15 @@ def compiled(equation: Equation) -> Any:
     """
     # Equations allocate nothing, and counting references would take three quarters of the time.
     row = float64[::1]
-    return cfunc(void(row, row, row), cache=True, _nrt=False)(equation)  # type: ignore[call-arg]
+    options: dict[str, Any] = {"_nrt": False}
+    return cached_if_possible(functools.partial(cfunc, void(row, row, row), **options), equation)
 
 
-@njit(cache=True, nogil=True)
+def _loop(function: Callable[..., Any]) -> Any:
+    return cached_if_possible(functools.partial(njit, nogil=True), function)
+
+
+@_loop
 def integrate(rates: Equation, parameters: Floats, step: float, substeps: int, out: Floats) -> None:
     """Fill each row of `out` after the first, `substeps` steps on from the row before."""
     width = out.shape[1]
@@ -70,7 +76,7 @@ def integrate(rates: Equation, parameters: Floats, step: float, substeps: int, o
             out[row, i] = state[i]
 
 
-@njit(cache=True, nogil=True)
+@_loop
 def iterate(image: Equation, parameters: Floats, repeats: int, out: Floats) -> None:
     """Fill each row of `out` after the first, `repeats` iterations on from the row before."""
     state, following = out[0].copy(), np.empty(out.shape[1])
@@ -82,7 +88,7 @@ def iterate(image: Equation, parameters: Floats, repeats: int, out: Floats) -> N
             out[row, i] = state[i]
 
 
-@njit(cache=True, nogil=True)
+@_loop
 def _blend(slopes: Floats, variable: int, stage: int) -> float:
     total = 0.0
     for earlier in range(stage):
@@ -90,7 +96,7 @@ def _blend(slopes: Floats, variable: int, stage: int) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@_loop
 def _two_sum(a: float, b: float) -> tuple[float, float]:
     """The rounded sum and what rounding dropped, which the next step adds back."""
     total = a + b

@@ -1,0 +1,60 @@
+"""Write one saved model of each kind, with what it forecasts: python tests/saved/make.py
+
+Run it once for each new format version. A folder that a release has written is never changed.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import echofold as ef
+from echofold.models.storage import FORMAT_VERSION
+
+STEPS = 5
+
+
+def fitted_models():
+    import xarray as xr
+
+    lorenz = ef.simulate("lorenz", 600, noise=0.02, random_state=0)
+    henon = ef.simulate("henon", 600, random_state=0)
+    dated = pd.DataFrame(lorenz, pd.date_range("2020-01-01", periods=600, tz="UTC"), list("xyz"))
+    small = {"reservoir__units": 12}
+    for name in "hyper", "esn", "scr", "crj", "small-world", "mci", "deep":
+        yield name, ef.preset(name, 0, readout__penalty=1e-2, **small).fit(lorenz)
+    for name in "linear", "nearest", "persistence", "mean":
+        yield name, ef.preset(name).fit(dated[:200])
+    spiky = ef.preset("esn", 0, readout__penalty=1e-12, unskew=True, **small)
+    yield "driven", spiky.fit(np.exp(lorenz[:, :2] / 9), inputs=lorenz[:, 2])
+    sines = ef.Reservoir(units=12, activation="sine", spectral_radius=0, leak=1)
+    yield "kalman", ef.Forecaster(sines, ef.Kalman(), random_state=0).fit(lorenz)
+    for name in "aerc", "gated":
+        model = ef.preset(name, 0, readout__hidden=4, **small)
+        yield name, model.fit([lorenz, henon], labels=["lorenz", "henon"])
+    yield "auto", ef.AutoForecaster(effort=0.005, horizon=20, random_state=0).fit(dated.x)
+    days = xr.date_range("2000-01-01", periods=300, calendar="noleap", use_cftime=True)
+    ring = xr.DataArray(
+        ef.simulate("lorenz96", 300, cells=9, random_state=0), {"time": days, "x": range(9)}
+    )
+    given = {"reservoir": ef.Reservoir(units=12), "patch": 2, "effort": 0.001, "random_state": 0}
+    yield "field", ef.FieldForecaster(periodic=True, **given).fit(ring)
+
+
+def observed(model):
+    """What a user sees of a model, in a form that JSON holds."""
+    driving = {"inputs": np.full(STEPS, 20.0)} if getattr(model, "input_form_", None) else {}
+    forecast = model.forecast(STEPS, **driving)
+    stamps = forecast.time.values if hasattr(forecast, "dims") else getattr(forecast, "index", [])
+    bounds = model.forecast_interval(STEPS) if isinstance(model, ef.AutoForecaster) else []
+    numbers = np.array([forecast, *bounds]).tolist()
+    return {"numbers": numbers, "stamps": list(map(str, stamps))}
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format-{FORMAT_VERSION}")
+    folder.mkdir()
+    for name, model in fitted_models():
+        model.save(folder / f"{name}.safetensors")
+        (folder / f"{name}.json").write_text(json.dumps(observed(model)) + "\n")

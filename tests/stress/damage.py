@@ -1,0 +1,66 @@
+"""Open and use many damaged copies of the saved models: python damage.py FOLDER SCRATCH_FILE"""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+import echofold as ef
+from echofold.models.storage import _checksum
+
+
+def changed(a, rng):
+    options = a[:-1], a[..., :-1], np.concatenate([a, a]), a.T, a[:0], a[::-1], a[None]
+    options += (*(a.astype(dtype) for dtype in ("f4", "i1", "i4")), a + 1, a - 1, a * 10**6)
+    return np.ascontiguousarray(options[rng.integers(len(options))])
+
+
+def whole_numbers(node):
+    for key, item in node.items() if isinstance(node, dict) else enumerate(node):
+        if isinstance(item, dict | list):
+            yield from whole_numbers(item)
+        elif isinstance(item, int):
+            yield node, key
+
+
+def damage(source, target, rng):
+    with safetensors.safe_open(source, "numpy") as file:
+        arrays, metadata = safetensors.numpy.load_file(source), file.metadata()
+    tree = json.loads(metadata["model"])
+    if rng.random() < 0.7:
+        name = rng.choice(sorted(arrays))
+        arrays[name] = changed(arrays[name], rng)
+    else:
+        places = list(whole_numbers(tree["fitted"]))
+        node, key = places[rng.integers(len(places))]
+        node[key] = [0, -1, node[key] + 1, node[key] + 0.5, 999, None][rng.integers(6)]
+    text = json.dumps(tree)
+    metadata |= {"model": text, "checksum": _checksum(text, arrays)}
+    safetensors.numpy.save_file(arrays, target, metadata)
+
+
+def use(model, data):
+    for method, argument in ("forecast", 20), ("predict", data), ("update", data):
+        try:
+            getattr(model, method)(argument)
+        except Exception as error:
+            if str(error) == "index is out of bounds":  # Numba's words.
+                raise
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    rng, scratch, refused, opened = np.random.default_rng(0), sys.argv[2], 0, 0
+    for path in sorted(Path(sys.argv[1]).glob("*/*.safetensors")):
+        data = rng.random((150, np.size(ef.load(path).forecast(1)) if path.stem != "driven" else 2))
+        for _ in range(120):
+            damage(path, scratch, rng)
+            try:
+                use(ef.load(scratch), data)
+                opened += 1
+            except ef.ModelFileError:
+                refused += 1
+    print(refused, opened)
