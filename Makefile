@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # The folder of real data sets, which only the benchmarks need.
 DATA ?= data
+# gpu, where there is one.
+DEVICE ?= jax-cpu
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint benchmark
@@ -20,8 +22,12 @@ lint: $(VENV)/.lint
 
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/calls.py
+	$(BIN)/python benchmarks/commands.py $(DATA)
+	$(BIN)/python benchmarks/scale.py $(DATA)
+	$(BIN)/python benchmarks/gpu.py --device $(DEVICE)
 	$(BIN)/python benchmarks/many_systems.py
-	$(BIN)/python benchmarks/costs.py $(DATA)/santafe_a/A.cont
+	$(BIN)/python benchmarks/fields.py
 	$(BIN)/python benchmarks/accuracy.py $(DATA)
 
 # Each stamp file records that one set of dependencies is installed. Groups need pip 25.1.

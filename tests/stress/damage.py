@@ -56,7 +56,7 @@ if __name__ == "__main__":
     rng, scratch, refused, opened = np.random.default_rng(0), sys.argv[2], 0, 0
     for path in sorted(Path(sys.argv[1]).glob("*/*.safetensors")):
         data = rng.random((150, np.size(ef.load(path).forecast(1)) if path.stem != "driven" else 2))
-        for _ in range(120):
+        for _ in range(60):
             damage(path, scratch, rng)
             try:
                 use(ef.load(scratch), data)

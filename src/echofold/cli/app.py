@@ -1,5 +1,6 @@
 """The entry point: the table of commands, and errors turned into one plain line."""
 
+import gc
 import logging
 import os
 import signal
@@ -75,10 +76,15 @@ def run() -> NoReturn:
     """The whole process."""
     # Unwinding, as after Ctrl-C, removes the draft of any file that is being written.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    # Imports make a million lasting objects. Searching them for cycles, as they come and again on
+    # exit, would take a fifth of a short command.
+    gc.set_threshold(500_000)
     try:
         sys.exit(main())
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()
 
 
 def _fail(message: str) -> int:

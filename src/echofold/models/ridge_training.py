@@ -14,6 +14,7 @@ from echofold.readouts.examples import Examples
 from echofold.readouts.ridge import Ridge
 from echofold.readouts.summary import Summary
 from echofold.support.arrays import Floats
+from echofold.support.threads import thread_map
 
 LOWEST_PENALTY = 1e-28
 
@@ -145,13 +146,18 @@ def tune_penalty(ridge: Ridge, examples: Examples, holdout: Holdout, lowest: flo
             first_error=float(np.sqrt(np.mean(first_errors**2))),
         )
 
-    return _best_of(attempt, lowest)
+    return _best_of(attempt, lowest, map if ridge.is_wide(examples.network) else thread_map)
 
 
-def _best_of(attempt: Callable[[float], Tuned], lowest: float) -> Tuned:
+def _best_of(attempt: Callable[[float], Tuned], lowest: float, each: Callable[..., Any]) -> Tuned:
     """Scan every third power of ten, then the best one's neighbours. Ties go to the larger."""
-    at = cache(lambda power: attempt(10.0**power))
-    floor = int(np.ceil(np.log10(lowest)))
-    coarse = max(range(2, floor - 1, -3), key=lambda power: at(power).skill)
-    fine = [at(power) for power in (coarse + 1, coarse, coarse - 1) if power >= floor]
-    return max(fine, key=lambda tuned: tuned.skill)
+    tried: dict[int, Tuned] = {}
+
+    def best(powers: range) -> int:
+        new = [power for power in powers if power not in tried]
+        tried.update(zip(new, each(attempt, [10.0**power for power in new]), strict=True))
+        return max(powers, key=lambda power: tried[power].skill)
+
+    below = int(np.ceil(np.log10(lowest))) - 1
+    coarse = best(range(2, below, -3))
+    return tried[best(range(coarse + 1, max(coarse - 2, below), -1))]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
 from echofold.data.series import Form, Name, Record, as_record
 from echofold.engine.loops import IGNORED_SCORE
@@ -97,6 +96,8 @@ class System:
 
         The class output alone would not do: it has only ever seen records in their right units.
         """
+        from scipy.special import log_softmax
+
         trace = self.trace(record[:-1], record[-1:])
         settled = slice(min(self.needs, len(record) // 2), None)
         scores = trace.scores[settled] - self.prior * np.eye(self.classes)[place]

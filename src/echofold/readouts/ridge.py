@@ -50,7 +50,11 @@ class Ridge(Settings):
 
     def threads(self, network: Network) -> AbstractContextManager[None]:
         """The context to train in."""
-        return nullcontext() if self._width(network) > _WIDE else serial_blas()
+        return nullcontext() if self.is_wide(network) else serial_blas()
+
+    def is_wide(self, network: Network) -> bool:
+        """Whether one product or solve can use all cores."""
+        return self._width(network) > _WIDE
 
     def summarise(self, examples: Examples, lowest: float, into: Summary | None = None) -> Summary:
         """Fold examples into a summary that serves any penalty from `lowest` up, or `into` one."""
@@ -87,7 +91,7 @@ class Ridge(Settings):
             with running_on(examples.device):
                 tall = accelerated.evened(chain(first, blocks), len(into.triangle))
                 accelerated.absorb(into, tall)
-        elif width > _WIDE:
+        elif self.is_wide(examples.network):
             deal(chain(first, blocks), [into.absorb])
         else:
             second = into.empty(width, examples.variables)

@@ -20,6 +20,7 @@ class Summary:
 
     def __post_init__(self) -> None:
         require(self.triangle, float, (len(self.triangle),) * 2)
+        require(np.array([self.features]), int, (1,), 1, len(self.triangle))
         self.triangle = np.require(self.triangle, requirements=["F", "W"])
 
     @classmethod

@@ -33,7 +33,7 @@ def stop_if_abandoned() -> None:
 
 @contextmanager
 def as_worker() -> Iterator[None]:
-    """For a thread of someone else's pool, which must not start threads of its own."""
+    """For a thread that works beside others, and so must not start more."""
     was, _local.is_worker = getattr(_local, "is_worker", False), True
     try:
         with serial_blas():
@@ -61,10 +61,28 @@ def thread_pool(tasks: int) -> Iterator[ThreadPoolExecutor | None]:
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on all cores."""
-    items = list(items)
-    with thread_pool(len(items)) as pool:
-        return list((pool.map if pool else map)(function, items))
+    """`map` on all cores. This thread works too, which on short jobs saves a tenth of the time."""
+    jobs = list(enumerate(items))
+    results: list[Any] = [None] * len(jobs)
+    waiting, failed = iter(jobs), threading.Event()  # The GIL gives each job to one thread.
+
+    def work() -> None:
+        try:
+            for place, item in waiting:
+                if not failed.is_set():
+                    results[place] = function(item)
+        except BaseException:
+            failed.set()
+            raise
+
+    workers = min(core_count(), len(results))
+    with thread_pool(workers) as pool:
+        others = [pool.submit(work) for _ in range(workers - 1) if pool]
+        with as_worker() if pool else nullcontext():
+            work()
+        for other in others:
+            other.result()
+    return results
 
 
 def deal(items: Iterable[Item], consumers: Sequence[Callable[[Item], None]]) -> None:
