@@ -89,6 +89,15 @@ def test_the_spectral_radius_is_the_one_asked_for(topology, units):
         assert radius_of(matrix) == pytest.approx(0.87, rel=1e-8)
 
 
+@pytest.mark.parametrize("units", [300, 303, 400])
+@pytest.mark.parametrize("jump_weight", [0.01, 0.5, 30])
+def test_the_radius_of_a_long_narrow_loop(units, jump_weight, monkeypatch):
+    monkeypatch.setattr("echofold.reservoirs.spectrum._LONG", 100)
+    topology = RingWithJumps(jump_weight=jump_weight)
+    matrix = weights_of(0, units=units, topology=topology, spectral_radius=0.87)
+    assert radius_of(matrix) == pytest.approx(0.87, rel=1e-8)
+
+
 def awkward_matrices():
     rng = np.random.default_rng(0)
     block = sparse.random_array((100, 100), density=0.1, rng=rng).toarray()

@@ -25,7 +25,7 @@ def nrmse(truth: ArrayLike, forecast: ArrayLike, *, per_variable: bool = False) 
     """
     truth, forecast = _pair(truth, forecast)
     errors = _squared_errors(truth, forecast)
-    deviations = _squared_deviations(truth, each=flag("per_variable", per_variable))
+    deviations, _ = _squared_deviations(truth, each=flag("per_variable", per_variable))
     with np.errstate(over="ignore"):
         if per_variable:
             return np.sqrt((errors.sum(axis=-2) / deviations).sum(axis=-1))
@@ -42,7 +42,7 @@ def valid_steps(
     truth, forecast = _pair(truth, forecast)
     limit = number("threshold", threshold, 0, above=True) * _summed_variance(truth, variance)
     with np.errstate(over="ignore"):
-        within = _squared_errors(truth, forecast).sum(axis=-1) <= limit[..., None]
+        within = np.einsum("...v->...", _squared_errors(truth, forecast)) <= limit[..., None]
     return np.logical_and.accumulate(within, axis=-1).sum(axis=-1)
 
 
@@ -93,7 +93,7 @@ def spectrum_similarity(truth: ArrayLike, forecast: ArrayLike, segment: int = 25
     A variable whose forecast is constant or not finite scores 0.
     """
     truth, forecast = _pair(truth, forecast)
-    _require_variation(truth, each=True)
+    _require_variation(truth.mT, each=True)
     forecast = np.where(np.isfinite(forecast).all(axis=-2, keepdims=True), forecast, 0.0)
     spectra = [welch_spectrum(_rescaled(one), segment=segment)[1] for one in (truth, forecast)]
     return _mean_correlation(*spectra)
@@ -106,7 +106,7 @@ def histogram_similarity(truth: ArrayLike, forecast: ArrayLike, bins: int = 50) 
     them. A variable with a flat histogram, as when the forecast misses every bin, scores 0.
     """
     truth, forecast = _pair(truth, forecast)
-    _require_variation(truth, each=True)
+    _require_variation(truth.mT, each=True)
     bins = whole("bins", bins, low=2, high=10**6)
     counts = np.empty((2, *truth.shape[:-2], bins, truth.shape[-1]))
     for *origin, variable in np.ndindex(*truth.shape[:-2], truth.shape[-1]):
@@ -139,9 +139,10 @@ def _pair(truth: ArrayLike, forecast: ArrayLike) -> tuple[Floats, Floats]:
     return truth, forecast
 
 
-def _require_variation(truth: Floats, *, each: bool) -> None:
+def _require_variation(rows: Floats, *, each: bool) -> None:
+    """`rows` have time last."""
     # Extremes are compared because rounding gives a constant a variance above zero.
-    varies = np.fmax.reduce(truth, axis=-2) > np.fmin.reduce(truth, axis=-2)
+    varies = np.fmax.reduce(rows, axis=-1) > np.fmin.reduce(rows, axis=-1)
     if not (varies if each else varies.any(axis=-1)).all():
         subject = "A variable of the truth" if each else "The truth"
         raise DataError(
@@ -152,25 +153,27 @@ def _require_variation(truth: Floats, *, each: bool) -> None:
 
 def _squared_errors(truth: Floats, forecast: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        errors = np.where(np.isnan(truth), 0.0, (forecast - truth) ** 2)
-    return np.where(np.isfinite(forecast), errors, np.inf)
+        errors = (forecast - truth) ** 2
+    if np.isfinite(errors).all():
+        return errors
+    return np.where(np.isfinite(forecast), np.where(np.isnan(truth), 0.0, errors), np.inf)
 
 
-def _observed(truth: Floats) -> Floats:
-    """Each variable's number of samples, floored at 1 so that an empty one adds nothing."""
-    return np.maximum(np.count_nonzero(~np.isnan(truth), axis=-2), 1.0)
-
-
-def _squared_deviations(truth: Floats, *, each: bool) -> Floats:
-    """Each variable's squared distance from its mean, summed over time."""
-    _require_variation(truth, each=each)
-    mean = np.nansum(truth, axis=-2) / _observed(truth)
-    return np.nansum((truth - mean[..., None, :]) ** 2, axis=-2)
+def _squared_deviations(truth: Floats, *, each: bool) -> tuple[Floats, Floats]:
+    """Each variable's squared distance from its mean, summed over time, and its count, or 1."""
+    rows = truth.mT.copy()  # NumPy is quick only along the last axis.
+    _require_variation(rows, each=each)
+    gaps = np.isnan(rows)
+    counts = np.maximum(rows.shape[-1] - gaps.sum(axis=-1), 1.0)
+    rows[gaps] = 0
+    rows -= (rows.sum(axis=-1) / counts)[..., None]
+    rows[gaps] = 0
+    return np.vecdot(rows, rows), counts
 
 
 def _summed_variance(truth: Floats, variance: ArrayLike | None) -> Floats:
     if variance is None:
-        return (_squared_deviations(truth, each=False) / _observed(truth)).sum(axis=-1)
+        return np.divide(*_squared_deviations(truth, each=False)).sum(axis=-1)
     if np.shape(variance) not in ((), truth.shape[-1:]):
         raise SettingError(
             f"variance must be one number, or one for each of the {truth.shape[-1]} variables, "

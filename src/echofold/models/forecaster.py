@@ -8,9 +8,10 @@ import numpy as np
 
 from echofold.data.scaling import Scaling
 from echofold.data.series import Record
-from echofold.engine.network import Network
+from echofold.engine.network import Head, Network
 from echofold.models.attention_training import Lesson, by_label, train_attention
 from echofold.models.base import Model, Predictor
+from echofold.models.loop import Loop
 from echofold.models.records import training_records
 from echofold.models.ridge_training import no_noise, noise_if_unsteady, three_noises, train_ridge
 from echofold.models.systems import System, Trace, recognise, widened
@@ -38,6 +39,14 @@ class Blueprint(Protocol):
     def build(self, variables: int, inputs: int, rng: np.random.Generator) -> Network: ...
 
 
+class Readout(Protocol):
+    """What a forecaster asks of a readout that is not one of echofold's."""
+
+    def check(self, units: int) -> None: ...
+
+    def train(self, examples: Examples) -> Head: ...
+
+
 @dataclass(eq=False)
 class Forecaster(Model):
     """An echo state network with the settings that you give it.
@@ -60,7 +69,7 @@ class Forecaster(Model):
     """
 
     reservoir: Blueprint = field(default_factory=Reservoir)
-    readout: Ridge | Kalman | Attention | Gated = field(default_factory=Ridge)
+    readout: Ridge | Kalman | Attention | Gated | Readout = field(default_factory=Ridge)
     washout: int = 100
     noise: float | None = None
     margin: float = 0.1
@@ -101,7 +110,9 @@ class Forecaster(Model):
             with serial_blas():
                 found = self.readout.train(examples)
             return {"predictor_": TrackingLoop.of(examples, found.head, noise=found.noise)}
-        raise SettingError("An attention readout is trained through fit.")
+        if isinstance(self.readout, Attention | Gated):
+            raise SettingError("An attention readout is trained through fit.")
+        return {"predictor_": Loop.of(examples, self.readout.train(examples))}
 
     def _train_attention(
         self, readout: Attention | Gated, systems: dict[Any, list[Record]]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from echofold.data.scaling import Scaling
 from echofold.models.base import Model, Rollout
@@ -46,8 +47,10 @@ class Library:
         rows = np.concatenate(
             [np.arange(a + self.needs, b - min(_SEQUEL, (b - a) // 4)) for a, b in spans]
         )
-        windows = _windows(self.samples, rows, self.needs).reshape(len(rows), -1)
-        return rows, windows, (windows**2).sum(axis=1) / 2
+        channels = self.samples.shape[1]
+        views = sliding_window_view(self.samples.ravel(), self.needs * channels)[::channels]
+        windows = views[rows - self.needs]
+        return rows, windows, np.einsum("ij,ij->i", windows, windows) / 2
 
     def _matches(self, recent: Floats, count: int) -> Integers:
         """For each window, the rows that follow its nearest ones. Gaps match anything."""

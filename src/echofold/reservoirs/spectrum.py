@@ -11,6 +11,8 @@ from echofold.support.threads import serial_blas
 _SMALL = 48  # Up to here, finding every eigenvalue is quickest.
 _AFFORDABLE = 3000  # And up to here it is a tolerable last resort.
 _POWER = 24
+# A long, narrow loop has so many eigenvalues near its largest that Arnoldi cannot part them.
+_LONG, _NARROW = 1500, 200
 
 
 @serial_blas()
@@ -36,6 +38,8 @@ def _radius_of_connected(matrix: sparse.csr_array) -> float:
     size = matrix.shape[0]
     if matrix.nnz == size:
         return float(np.exp(np.log(np.abs(matrix.data)).mean()))
+    if size > _LONG and matrix.data.min() > 0 and _bandwidth(matrix) <= _NARROW:
+        return _perron_root(matrix)
     if size > _SMALL:
         try:
             return _radius_by_arnoldi(matrix)
@@ -43,6 +47,23 @@ def _radius_of_connected(matrix: sparse.csr_array) -> float:
             if size > _AFFORDABLE:
                 return _growth_rate(matrix, rounds=4000)[0]
     return float(np.abs(np.linalg.eigvals(matrix.toarray())).max())
+
+
+def _bandwidth(matrix: sparse.csr_array) -> int:
+    places = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
+    rows, columns = matrix.nonzero()
+    return int(np.abs(places[rows] - places[columns]).max())
+
+
+def _perron_root(matrix: sparse.csr_array) -> float:
+    """Noda's inverse iteration, whose shift falls to the radius of positive weights from above."""
+    vector, identity = np.ones(matrix.shape[0]), sparse.eye_array(matrix.shape[0])
+    bound = fall = 1.001 * matrix.sum(axis=1).max()
+    while fall > 1e-10 * bound:
+        image = linalg.spsolve((bound * (1 + 1e-13) * identity - matrix).tocsc(), vector)
+        fall = (vector / image).min() - 1e-13 * bound
+        bound, vector = bound - fall, np.maximum(image / image.max(), 1e-200)
+    return float(bound)
 
 
 def _radius_by_arnoldi(matrix: sparse.csr_array) -> float:
