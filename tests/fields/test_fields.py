@@ -137,11 +137,12 @@ def test_units_do_not_matter(ring, scale):
     assert_allclose(scaled / scale - 100, plain, atol=1e-6)
 
 
-def test_a_runaway_is_held_and_announced():
+def test_a_runaway_is_announced_and_gives_way_to_the_mean():
     growth = np.exp(np.linspace(0, 3, 200))[:, None] * np.linspace(1, 2, 6)
-    with pytest.warns(ef.RunawayWarning, match="held"):
+    with pytest.warns(ef.RunawayWarning, match="its mean"):
         forecast = quick_field(1, MEMORYLESS | {"input_scale": 1e-6}).fit(growth).forecast(500)
     assert np.abs(forecast).max() < 2 * growth.max()
+    assert_allclose(forecast[-1, -1], growth[:, -1].mean())
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,11 @@ from echofold.models.base import Rollout
 from echofold.models.holdout import FAILED, skill_of
 from echofold.support.arrays import Floats
 
-_FEWEST_STEPS, _MOST_ORIGINS = 12, 48
+_MOST_ORIGINS = 48
+MOST_VALUES = 3_000_000  # In one forecast, unless that leaves it only a few steps.
+# A model may forecast well for as long as skill lasts, and then blow up. So the last forecasts run
+# on for this many times as long, or up to this many steps.
+_ENDURANCE, _LONGEST_RUN, _ENDURING = 8, 500, 2
 
 
 class Marks(NamedTuple):
@@ -37,12 +41,13 @@ class Exam:
         lead: int,
         horizon: int,
         values: float,
+        fewest: int,
         climate: Climate,
         device: str,
     ) -> Self:
         """As many forecasts within `span` as come to about this many values, and at least two."""
         frames = values / record.shape[1]
-        steps = int(min(horizon, 1 + len(span) // 2, max(_FEWEST_STEPS, frames / 2)))
+        steps = int(min(horizon, 1 + len(span) // 2, max(fewest, frames / 2)))
         count = int(np.clip(frames / (steps + lead / 4), 2, _MOST_ORIGINS))
         origins = np.unique(np.linspace(span.start, span.stop - steps, count).round().astype(int))
         truth = np.where(climate.live, lead_in(record, origins + steps, steps), np.nan)
@@ -55,11 +60,12 @@ class Exam:
     def marks(self, loop: FieldLoop | None) -> Marks:
         if loop is None:
             return Marks()
-        forecast = self._forecast(loop)
+        forecast = self._forecast(loop, self.past, self.steps)
         errors = self._errors(forecast.values)
         first = errors[:, 0][~np.isnan(errors[:, 0])]
+        scale = np.full(self.truth.shape[2], self.climate.deviation)
         return Marks(
-            skill_of(forecast, self.truth, np.full(self.truth.shape[2], self.climate.deviation)),
+            skill_of(forecast, self.truth, scale) - self._unsteadiness(loop),
             float(np.sqrt(np.mean(first**2))) if first.size else 1.0,
             float(valid_steps(errors, np.zeros_like(errors), variance=errors.shape[2]).mean()),
         )
@@ -67,15 +73,27 @@ class Exam:
     def assessment(self, loop: FieldLoop, **facts: object) -> Assessment:
         means = self.climate.cells.centre
         newest = np.where(np.isnan(self.past[:, -1:]), means, self.past[:, -1:])
-        forecasts = {OURS: self._forecast(loop).values, "mean": means, "persistence": newest}
+        forecasts = {
+            OURS: self._forecast(loop, self.past, self.steps).values,
+            "mean": means,
+            "persistence": newest,
+        }
         return Assessment.of(
             {name: self._errors(f) for name, f in forecasts.items()}, None, **facts
         )
 
-    def _forecast(self, loop: FieldLoop) -> Rollout:
-        count, lead, cells = self.past.shape
-        places = loop.locate(self.past.reshape(-1, cells), lead * np.arange(1, count + 1))
-        return loop.roll(places, self.steps, self.device)
+    def _unsteadiness(self, loop: FieldLoop) -> float:
+        """From 0 for a model that lasts, to 1 for one that runs away at once."""
+        steps = min(_ENDURANCE * self.steps, _LONGEST_RUN, MOST_VALUES // self.truth.shape[2])
+        if self.steps == 1 or steps < 2 * self.steps:
+            return 0.0
+        free = self._forecast(loop, self.past[-_ENDURING:], steps).free_steps
+        return float(np.mean((free < steps) * (1 - free / (2 * steps))))
+
+    def _forecast(self, loop: FieldLoop, past: Floats, steps: int) -> Rollout:
+        count, lead, cells = past.shape
+        places = loop.locate(past.reshape(-1, cells), lead * np.arange(1, count + 1))
+        return loop.roll(places, steps, self.device)
 
     def _errors(self, forecast: Floats) -> Floats:
         return (forecast - self.truth)[..., self.climate.live] / self.climate.deviation

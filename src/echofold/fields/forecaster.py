@@ -135,9 +135,9 @@ class FieldForecaster(Estimator):
         values, free_steps = self.predictor_.roll(places, steps, checked_device(self.device))
         if free_steps.min() < steps:
             warnings.warn(
-                f"At step {free_steps.min() + 1} the forecast ran away from the range of the data, "
-                "and was held at its edge. From there on it means little. More noise or a larger "
-                "penalty gives a steadier model.",
+                f"At step {free_steps.min() + 1} part of the forecast ran away from the range of "
+                "the data. Each cell that did is given as its mean from then on. More noise or a "
+                "larger penalty gives a steadier model.",
                 RunawayWarning,
                 stacklevel=3,
             )

@@ -19,6 +19,7 @@ class Layout(NamedTuple):
     patch: int
     overlap: int  # How far a window reaches beyond its patch.
     shared: bool
+    pooled: bool = False  # Whether patches share one readout whatever their windows lack.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Grid:
         cores = np.where(beyond[..., :core].any(axis=0), none, windows[:, :core])
         needed = (cores < none).any(axis=1)
         kinds = _alike(windows[needed] < none) if layout.shared else np.arange(needed.sum())
-        return Tiling(none, windows[needed], cores[needed], kinds)
+        return Tiling(none, windows[needed], cores[needed], kinds * (not layout.pooled))
 
     def _span(self, axis: int, layout: Layout) -> Integers:
         """Along one axis. A window never wraps onto itself, nor reaches farther than any cell."""

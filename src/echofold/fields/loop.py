@@ -41,10 +41,11 @@ class FieldLoop:
     def roll(self, places: Floats, steps: int, device: str = CPU) -> Rollout:
         future = np.broadcast_to(np.nan, (len(places), steps, places.shape[2]))
         predicted = self._feed(np.concatenate([places, future], axis=1), device)[:, -steps:]
-        low, high = self.lattice.limits
-        live = predicted[..., :-1][..., self.units.live]
-        inside = (live.min(axis=2) > low) & (live.max(axis=2) < high)
-        return Rollout(self.units.undo(predicted), np.logical_and.accumulate(inside, 1).sum(axis=1))
+        values, (low, high) = self.units.undo(predicted), self.lattice.limits
+        held = ((predicted <= low) | (predicted >= high))[..., :-1] & self.units.live
+        if held.any():  # Once a cell has run away, its mean is the best guess.
+            np.copyto(values, self.units.means, where=np.logical_or.accumulate(held, axis=1))
+        return Rollout(values, np.logical_and.accumulate(~held.any(axis=2), axis=1).sum(axis=1))
 
     def predict(self, record: Floats, device: str = CPU) -> Floats:
         """One step ahead of each sample."""

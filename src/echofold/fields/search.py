@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from echofold.evaluation.assessment import Assessment
-from echofold.fields.exams import Exam, Marks
+from echofold.fields.exams import MOST_VALUES, Exam, Marks
 from echofold.fields.loop import WASHOUT, FieldLoop
-from echofold.fields.space import Size, Space
+from echofold.fields.space import MOST_TAPS, Size, Space
 from echofold.fields.training import Design, train_all
 from echofold.models.holdout import FAILED
 from echofold.support.arrays import Floats
@@ -140,6 +140,7 @@ class FieldSearch:
 
     def _try(self, recipes: list[Recipe], size: Size, exam: Exam) -> list[Trial]:
         known = self.record[: self._row(_VALIDATED_FROM)]
+        recipes = [self.space.affordable(recipe, size) for recipe in recipes]
         seeds = self.rng.integers(2**31, size=len(recipes)).tolist()
         designs = [
             self.space.design(r, size, len(known), s) for r, s in zip(recipes, seeds, strict=True)
@@ -154,12 +155,13 @@ class FieldSearch:
         ]
 
     def _exam(self, first: float, last: float, horizon: int, values: float) -> Exam:
-        span = range(self._row(first), self._row(last))
-        widest = self.space.design(self.space.plain(taps=4), Size(1, 1), 1, 0).network.reach
+        span, space = range(self._row(first), self._row(last)), self.space
+        reach = space.design(space.plain(taps=MOST_TAPS), Size(1, 1), 1, 0).network.reach
+        # However large the grid, the test must be long enough to show where skill ends.
+        fewest = max(12, min(150, MOST_VALUES // self.record.shape[1]) * (last == 1))
         values *= min(1, self.effort**0.5)
-        return Exam.of(
-            self.record, span, widest + 2 * WASHOUT, horizon, values, self.space.climate, CPU
-        )
+        lead = reach + 2 * WASHOUT
+        return Exam.of(self.record, span, lead, horizon, values, fewest, space.climate, CPU)
 
     def _size(self, rung: int) -> Size:
         work = _WORK[rung] * (self.effort if rung else min(self.effort, 4) ** 0.7)

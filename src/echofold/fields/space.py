@@ -15,11 +15,12 @@ from echofold.support import checks, limits
 from echofold.support.arrays import Floats, Integers
 from echofold.support.optimising import Recipe
 
-# "anomalies" shares readouts too, but measures each cell from its own mean, as "separate" does.
-SHARED, ANOMALIES, SEPARATE = "shared", "anomalies", "separate"
+# Ways to share readouts. All but the first measure each cell from its own mean, and "pooled" has
+# one readout even for patches at a wall or a coast.
+SHARED, ANOMALIES, POOLED, SEPARATE = "shared", "anomalies", "pooled", "separate"
 
-_MOST_TAPS = 4
-_EXAMPLES_PER_FEATURE = 14
+MOST_TAPS = 6
+_EXAMPLES_PER_FEATURE, _FEWEST_EXAMPLES_PER_FEATURE = 14, 6
 _MOST_EXAMPLES, _MOST_FEATURES = 400_000, 12_000
 _MOST_SEPARATE = 256  # Readouts, unless the user sets the patch.
 _CLEAN = 1e-3  # A one-step error, in standard units.
@@ -59,12 +60,9 @@ class Space:
 
     @property
     def _sharings(self) -> tuple[str, ...]:
-        options = {
-            None: (SHARED, ANOMALIES, SEPARATE),
-            True: (SHARED, ANOMALIES),
-            False: (SEPARATE,),
-        }
-        return options[self.given.shared]
+        has_edges = not (all(self.grid.periodic) and self.grid.live.all())
+        together = (SHARED, ANOMALIES, *[POOLED] * has_edges)
+        return {None: (*together, SEPARATE), True: together, False: (SEPARATE,)}[self.given.shared]
 
     @property
     def _widest(self) -> int:
@@ -95,7 +93,7 @@ class Space:
 
     def openings(self, overlap: int) -> list[Recipe]:
         clean = self.error < _CLEAN
-        noise, penalty = (3.0, 1e-12) if clean else (0.1, 1e-2)
+        noise, penalty, most = (3.0, 1e-12, 1e-2) if clean else (0.1, 1e-2, 0.1)
         first = self.plain(overlap=overlap, noise=noise, penalty=penalty)
         wide = min(max(2 * first["patch"], overlap), self._widest)
         return [
@@ -105,6 +103,9 @@ class Space:
             first | {"memory": True, "leak": 0.6, "input_scale": 0.6},
             first | {"overlap": max(1, overlap // 2), "taps": 2, "focus": 0.3, "noise": noise * 3},
             *(first | {"sharing": sharing, "patch": wide} for sharing in self._sharings),
+            # Nearly linear and well damped, for a field that is mostly chance.
+            first
+            | {"sharing": self._sharings[-2:][0], "taps": 3, "input_scale": 0.03, "penalty": most},
         ]
 
     def suggest(self, trial: Any) -> None:
@@ -120,7 +121,7 @@ class Space:
         if given.reservoir is None:
             trial.suggest_float("focus", 0.08, 1, log=True)
             trial.suggest_float("input_scale", 0.03, 4, log=True)
-            trial.suggest_int("taps", 1, _MOST_TAPS)
+            trial.suggest_int("taps", 1, MOST_TAPS)
             if trial.suggest_categorical("memory", (False, True)):
                 trial.suggest_float("leak", 0.15, 1, log=True)
 
@@ -131,12 +132,26 @@ class Space:
         wider = recipe | {"overlap": min(round(recipe.get("overlap", 1) * 1.3), self._widest)}
         return [_scaled(recipe, noise=0.5, penalty=0.1), _scaled(wider, noise=0.15, penalty=0.01)]
 
+    def affordable(self, recipe: Recipe, size: Size) -> Recipe:
+        """The recipe, with shared readouts if separate ones would far overrun the work."""
+        if recipe["sharing"] != SEPARATE or self.given.shared is not None:
+            return recipe
+        offsets, core = self.grid.offsets(self.layout(recipe))
+        taps = len(offsets) * recipe.get("taps", 1)
+        least = self.grid.live.sum() / core * _FEWEST_EXAMPLES_PER_FEATURE * taps**3
+        return recipe if least < 4 * size.work else recipe | {"sharing": self._sharings[-2]}
+
     def layout(self, recipe: Recipe) -> Layout:
         shared, patch, overlap = recipe["sharing"] != SEPARATE, self.given.patch, self.given.overlap
         if patch is None:
             least = (self.grid.live.sum() / _MOST_SEPARATE) ** (1 / self.grid.live.ndim)
             patch = recipe["patch"] if shared else max(recipe["patch"], int(np.ceil(least)))
-        return Layout(patch, recipe["overlap"] if overlap is None else overlap, shared)
+        return Layout(
+            patch,
+            recipe["overlap"] if overlap is None else overlap,
+            shared,
+            recipe["sharing"] == POOLED,
+        )
 
     def design(self, recipe: Recipe, size: Size, samples: int, seed: int) -> Design:
         """The recipe as a model that takes this much work to fit to `samples` time steps."""
@@ -159,7 +174,7 @@ class Space:
             network = given.reservoir.build(len(offsets), 0, rng)
         features = checks.whole("Units and taps", network.feature_count(False), 1, limits.FEATURES)
         affordable = min(size.work / (readouts * features**2), _MOST_EXAMPLES)
-        examples = given.examples or max(6 * features, int(affordable))
+        examples = given.examples or max(_FEWEST_EXAMPLES_PER_FEATURE * features, int(affordable))
         rows = min(examples, samples * len(tiling.members[0]))
         return Design(
             network,

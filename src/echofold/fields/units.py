@@ -15,12 +15,14 @@ _MARGIN = 0.5  # The share of its range by which a forecast may leave the data's
 @dataclass(frozen=True, eq=False)
 class FieldUnits:
     centre: Floats  # For each cell. One that is not live keeps this value, or NaN if it is masked.
+    means: Floats
     live: Mask
     scale: float
     limits: Floats  # The least and the most that a forecast may be, in these units.
 
     def __post_init__(self) -> None:
-        require(self.centre[self.live], float, (None,))
+        for values in self.centre, self.means:
+            require(values[self.live], float, (None,))
 
     def apply(self, rows: Floats) -> Floats:
         """(..., cell) values as a lattice reads them: with one more cell, and 0 where not live."""
@@ -74,7 +76,9 @@ class Climate:
         )
         low, high = (self.cells.low - centre)[live].min(), (self.cells.high - centre)[live].max()
         margin = _MARGIN * (high - low)
-        return FieldUnits(centre, live, scale, np.array([low - margin, high + margin]) / scale)
+        return FieldUnits(
+            centre, means, live, scale, np.array([low - margin, high + margin]) / scale
+        )
 
 
 def _rms(values: Floats) -> float:
