@@ -12,7 +12,7 @@ demo: $(VENV)/.product
 	$(BIN)/echofold demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -2,8 +2,11 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
+from functools import partial
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -63,14 +66,14 @@ def test_a_comparison_through_the_command(client, run):
         2,
     )
     before = tasks_run(client)
-    remote = run(*command, "--scheduler", client.scheduler.address)
+    # In a process of its own, which has no client to fall back on.
+    words = *map(str, command), "--scheduler", client.scheduler.address
+    remote = subprocess.check_output([sys.executable, "-m", "echofold", *words], text=True)
     assert tasks_run(client) > before + 3
-    assert remote[:2] == (0, run(*command)[1])
+    assert remote == run(*command)[1]
 
 
 def test_the_trials_of_a_reproduction(client, tmp_path):
-    from functools import partial
-
     trials = {seed: partial(ef.simulate, "henon", 5, random_state=seed) for seed in range(6)}
     folders = (tmp_path / name for name in "ab")
     remote, local = both_ways(client, lambda: Journal(next(folders)).run("Trials", trials))
@@ -97,6 +100,16 @@ def test_field_training_survives_a_killed_worker(client, ring):
         remote = model.fit(ring).forecast(100)
     assert killed, "the fit ended before the worker did"
     assert_array_equal(remote, model.fit(ring).forecast(100))
+
+
+def test_a_closed_client_and_an_unsendable_model_are_named(client):
+    lock = threading.Lock()
+    with ef.cluster(client), pytest.raises(ef.ClusterError, match="cannot be sent"):
+        task_map(lambda _: lock.locked(), [1])
+    with distributed.Client(client.scheduler.address, set_as_default=False) as own, ef.cluster(own):
+        own.close()
+        with pytest.raises(ef.ClusterError, match="dropped the work"):
+            task_map(abs, [1])
 
 
 def test_a_bad_cluster_is_refused(run):

@@ -1,6 +1,7 @@
 """xarray data, NetCDF and Zarr, through the library and the command."""
 
 import io
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -60,10 +61,38 @@ def test_a_skipped_time_is_a_gap(ocean, model):
     )
 
 
-def test_a_climate_models_calendar_goes_on(ocean, model):
-    days = xr.date_range("2000-01-01", periods=302, calendar="360_day", use_cftime=True)
-    fitted = model.clone().fit(ocean.assign_coords(time=days[:300]))
-    assert list(fitted.forecast(2).time.values) == list(days[300:])
+@pytest.mark.parametrize(
+    ("calendar", "step", "late"), [("360_day", "D", 0), ("noleap", "MS", 15), ("noleap", "6h", 0)]
+)
+def test_a_climate_models_calendar_has_gaps_and_goes_on(ocean, model, calendar, step, late):
+    days = xr.date_range("2000", periods=302, freq=step, calendar=calendar, use_cftime=True)
+    days = days + timedelta(late)
+    dated = ocean.assign_coords(time=days[:300])
+    forecast = model.clone().fit(dated.drop_isel(time=[50, 51])).forecast(2)
+    assert list(forecast.time.values) == list(days[300:])
+    assert_array_equal(
+        forecast, model.clone().fit(dated.where(~dated.time.isin(days[50:52]))).forecast(2)
+    )
+    with pytest.raises(ef.DataError, match="duplicated"):
+        model.clone().fit(dated.isel(time=[*range(300), 7]))
+
+
+def test_renamed_dimensions_are_still_lined_up(ocean, model):
+    renamed = ocean[:-3].sortby("lat").rename(time="valid_time", lat="latitude")
+    assert_array_equal(model.forecast(3, renamed), model.forecast(3))
+    for moved in renamed, ocean.drop_isel(time=9):
+        with pytest.raises(ef.DataError, match="counts rows"):
+            model.forecast_from(moved, [100], 3)
+
+
+def test_an_undeclared_fill_value_and_masked_frames_are_gaps(ocean, model):
+    plain, blanked = model.clone(periodic=True), ocean.to_numpy().copy()
+    blanked[50] = np.nan
+    expected, filled = plain.fit(blanked).forecast(2), blanked.copy()
+    filled[50] = np.where(np.isnan(filled[49]), np.nan, 9.97e36)
+    with pytest.warns(ef.DataWarning, match="9.97e"):
+        assert_array_equal(plain.fit(filled).forecast(2), expected)
+    assert_array_equal(plain.fit(list(np.ma.masked_greater(filled, 9))).forecast(2), expected)
 
 
 @pytest.mark.filterwarnings("ignore:.*[Zz]arr")
@@ -89,16 +118,19 @@ def test_the_command_names_what_is_wrong(ocean, run, tmp_path, monkeypatch):
     ocean.to_dataset().assign(salt=ocean).to_netcdf("two.nc")
     (tmp_path / "cut.nc").write_bytes((tmp_path / "two.nc").read_bytes()[:999])
     (tmp_path / "old.zarr").mkdir()
+    ocean.drop_vars(["basin", "issued"]).to_netcdf("classic.nc", format="NETCDF3_CLASSIC")
+    (tmp_path / "classic.nc").write_bytes((tmp_path / "classic.nc").read_bytes()[:40_000])
     for arguments, message in [
         ("two.nc", "Choose one with --columns from: sst, salt"),
         ("two.nc --columns wind", "the file has: sst, salt"),
-        ("two.nc --columns SST --periodic depth", "names from ('lat', 'lon')"),
+        ("two.nc --columns SST --periodic-along depth", "names from ('lat', 'lon')"),
         ("two.nc --model esn", "for series, not fields"),
         ("two.nc --level 90", "--level needs"),
         ("two.nc --resample 1h", "--resample is not for this field"),
         ("two.nc -o two.nc", "would overwrite"),
         ("two.nc -o old.zarr", "never replaced"),
         ("cut.nc", "Give a whole NetCDF file"),
+        ("classic.nc", "Give a whole NetCDF file"),
         ("old.zarr", "Give a whole NetCDF file"),
     ]:
         status, output, messages = run("forecast", "--steps", 2, *arguments.split())

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from oracle import quick
 from sklearn.base import clone
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import echofold as ef
 from echofold.models.presets import PRESETS
@@ -87,6 +88,22 @@ def test_the_number_of_cores_changes_nothing(lorenz, monkeypatch):
     np.testing.assert_array_equal(quick(seed=2).fit(lorenz).forecast(500), together[2])
     monkeypatch.setattr(threads, "core_count", lambda: 1)
     np.testing.assert_array_equal(quick(seed=1).fit(lorenz).forecast(500), together[1])
+
+
+def test_blas_stays_serial_until_the_last_thread_leaves():
+    def counts():
+        return [
+            library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"
+        ]
+
+    first, second = threads.serial_blas(), threads.serial_blas()
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert set(other.submit(counts).result()) == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert set(counts()) == {2}
 
 
 @pytest.mark.parametrize(

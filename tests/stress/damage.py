@@ -36,7 +36,7 @@ def damage(source, target, rng):
     else:
         places = list(whole_numbers(tree["fitted"]))
         node, key = places[rng.integers(len(places))]
-        node[key] = [0, -1, node[key] + 1, node[key] + 0.5, 999, None][rng.integers(6)]
+        node[key] = [0, -2, node[key] + 1, node[key] + 0.5, 999, None][rng.integers(6)]
     text = json.dumps(tree)
     metadata |= {"model": text, "checksum": _checksum(text, arrays)}
     safetensors.numpy.save_file(arrays, target, metadata)

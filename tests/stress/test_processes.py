@@ -1,7 +1,6 @@
 """Whole processes that are interrupted, starved or shut in."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -25,27 +24,22 @@ def assert_nothing_changed(folder):
     assert (folder / "out.csv").read_text() == "earlier"
 
 
-def finished(arguments, folder, limits=(), **options):
-    def confine():
-        for kind, most in limits:
-            resource.setrlimit(kind, (most, most))
+def after(prelude):
+    """The command, in a process that first runs some code."""
+    return [sys.executable, "-c", f"import resource, signal; {prelude}; import echofold.__main__"]
 
-    return subprocess.run(
-        [*COMMAND, *arguments.split()], cwd=folder, capture_output=True, text=True,
-        preexec_fn=confine, **options,
-    )  # fmt: skip
+
+def finished(arguments, folder, command=COMMAND, **options):
+    words = [*command, *arguments.split()]
+    return subprocess.run(words, cwd=folder, capture_output=True, text=True, **options)
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_search_leaves_the_old_output(folder, interruption):
-    command = [*COMMAND, "forecast", "in.txt", "--steps", "9", "--effort", "50", "-o", "out.csv"]
-
-    def listen():  # A shell makes its background jobs ignore Ctrl-C.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(
-        command, cwd=folder, stderr=subprocess.PIPE, preexec_fn=listen
-    ) as process:
+    # A shell makes its background jobs ignore Ctrl-C.
+    command = after("signal.signal(signal.SIGINT, signal.default_int_handler)")
+    command += ["forecast", "in.txt", "--steps", "9", "--effort", "50", "-o", "out.csv"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE) as process:
         process.stderr.readline()
         time.sleep(1)
         process.send_signal(interruption)
@@ -59,10 +53,21 @@ def test_a_disk_that_fills_leaves_no_part_of_a_file(folder, run, name):
     if name != "out.csv":
         pytest.importorskip("xarray")
     run("simulate", "lorenz96", "--samples", 1)  # Compiled code must be on disk already.
-    done = finished(f"simulate lorenz96 -o {name}", folder, [(resource.RLIMIT_FSIZE, 50_000)])
+    done = finished(
+        f"simulate lorenz96 -o {name}",
+        folder,
+        after("resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"),
+    )
     assert done.returncode == 1
     assert done.stderr.startswith(f"Error: {name}: ")
     assert_nothing_changed(folder)
+
+
+def test_the_work_goes_on_when_no_one_reads_the_messages(folder):
+    command = [*COMMAND, "forecast", "in.txt", "--steps", "2", "--model", "mean", "-o", "out.csv"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+    assert (process.returncode, len((folder / "out.csv").read_text().splitlines())) == (0, 3)
 
 
 def test_redirected_input_is_not_overwritten(folder):

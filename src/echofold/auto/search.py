@@ -9,7 +9,7 @@ import numpy as np
 from echofold.auto.space import CLEAN, Family, Filtered, Recurrent, Traits
 from echofold.auto.trials import Bench, Candidate, Entry
 from echofold.data.scaling import Scaling
-from echofold.support.optimising import Recipe, Study, batch_size, quiet_optuna, ranked
+from echofold.support.optimising import Recipe, Study, batch_size, ranked
 from echofold.support.progress import Advance
 from echofold.support.tasks import task_map
 
@@ -80,9 +80,8 @@ class Search:
         search = Search(
             replace(self.bench, horizon=2, origins=800), self.rng, self.effort, self.deadline
         )
-        with quiet_optuna():
-            line = self._line(Recurrent(self.bench.traits))
-            return ranked(search._explore(line, 0, max(_BATCH, round(24 * self.effort**0.6))))
+        line = self._line(Recurrent(self.bench.traits))
+        return ranked(search._explore(line, 0, max(_BATCH, round(24 * self.effort**0.6))))
 
     def _first_look(self, traits: Traits) -> list[Candidate]:
         families = Family(traits), Recurrent(traits)
@@ -90,13 +89,12 @@ class Search:
 
     def climb(self, advance: Advance) -> list[Candidate]:
         """Search at rising sizes, dropping a family once it trails or stops gaining."""
-        with quiet_optuna():
-            lines = [self._line(family) for family in self._families()]
-            for rung in range(RUNGS):
-                for line, count in self._allot(lines, rung):
-                    line.rungs.append(ranked(self._explore(line, rung, count)))
-                    self.found += line.rungs[-1]
-                advance()
+        lines = [self._line(family) for family in self._families()]
+        for rung in range(RUNGS):
+            for line, count in self._allot(lines, rung):
+                line.rungs.append(ranked(self._explore(line, rung, count)))
+                self.found += line.rungs[-1]
+            advance()
         return ranked(self.found)
 
     def _families(self) -> list[Family]:

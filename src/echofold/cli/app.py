@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import signal
 import sys
 import warnings
@@ -11,7 +10,7 @@ from typing import NoReturn
 
 from cyclopts import App, Parameter
 
-from echofold.cli.terminal import say
+from echofold.cli.terminal import say, silence
 from echofold.support.errors import EchofoldError
 
 # Each is the function of that name in the module of that name, imported only when it is run.
@@ -61,8 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _app()(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has what it wanted. Python flushes once more on exit, and must not fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)  # The reader has what it wanted.
     except EchofoldError as error:
         return _fail(str(error))
     except OSError as error:

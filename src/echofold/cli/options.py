@@ -50,6 +50,8 @@ class Reading:
 
     def read_field(self, file: str) -> tuple[Any, None]:
         """A variable of a NetCDF file or Zarr store, or a table with a column for each cell."""
+        from echofold.data.labels import time_dimension
+
         usable = ("columns", "time") if is_field_file(file) else asdict(self).keys() - {"inputs"}
         for name, value in asdict(self).items():
             if value is not None and name not in usable:
@@ -58,7 +60,7 @@ class Reading:
             return self.read(file)[0], None
         field = ef.read_field(file, self.columns, self.time)
         sizes = ", ".join(f"{printable(name)} {size:,}" for name, size in field.sizes.items())
-        say(f"Field: {printable(field.name)}, with time first ({sizes}).")
+        say(f"Field: {printable(field.name)} ({sizes}). Time: {printable(time_dimension(field))}.")
         return field, None
 
     def read_future(self, file: str | None, series: Any, past: Any, steps: int) -> Any:
@@ -95,8 +97,10 @@ class Choice:
     "For auto and fields: the amount of work, relative to the default."
     time_budget: float | None = None
     "For auto: seconds to aim for."
-    periodic: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
-    "For a field: the grid wraps round, along every dimension or only those named."
+    periodic: bool = False
+    "For a field: the grid wraps round."
+    periodic_along: str | None = None
+    "For a field: it wraps round only along this dimension, such as lon."
     device: str | None = None
     "gpu, for fields and presets. The default is cpu."
 
@@ -107,8 +111,8 @@ class Choice:
         if gridded and not is_for_fields(model):
             raise SettingError(f"{self.model} is a model for series, not fields. Drop --model.")
         settings = {name: getattr(self, name) for name in _NEEDS}
-        if self.periodic is not None:
-            settings["periodic"] = tuple(self.periodic) or True
+        along = self.periodic_along and tuple(self.periodic_along.split(","))
+        settings["periodic"] = along or self.periodic or None
         for name, value in settings.items():
             if value is None or (name, value) == ("device", "cpu"):
                 continue
@@ -121,7 +125,7 @@ class Choice:
         from echofold.models.presets import PRESETS
 
         name = self.model.lower()
-        if name == "field" or (name == "auto" and (gridded or self.periodic is not None)):
+        if name == "field" or (name == "auto" and (gridded or self.periodic)):
             return ef.FieldForecaster(random_state=self.seed), False
         if name == "auto":
             return ef.AutoForecaster(random_state=self.seed), False

@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
@@ -16,13 +16,26 @@ Output = Annotated[
 ]
 
 
+_OTHER_FORMATS = ".xlsx", ".xls", ".parquet", ".npy", ".mat", ".json", ".h5", ".hdf5", ".gz", ".zip"
+
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler, whose cluster is to do the work.")
 ]
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    """A message that no one reads must not stop the work."""
+    if sys.stderr is None:
+        return
+    try:
+        print(message, file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    """After a broken pipe. Python flushes once more on exit, and must not fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def deliver(text: str, output: Path | None) -> None:
@@ -72,7 +85,7 @@ def _would_touch(output: Path, source: str) -> bool:
 def check_table_name(output: Path | None, is_field: bool = False) -> None:
     if is_field_file(output) and not is_field:
         raise SettingError("NetCDF and Zarr are for fields. Give the output a name ending in .csv.")
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy", ".mat", ".json"):
+    if output and output.suffix.lower() in _OTHER_FORMATS:
         raise SettingError(
             f"The output is CSV, not {output.suffix}. Give it a name ending in .csv."
         )

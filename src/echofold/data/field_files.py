@@ -1,6 +1,8 @@
 """Fields in NetCDF files and Zarr stores, through xarray."""
 
 import warnings
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,38 +18,42 @@ def is_field_file(path: PathLike | None) -> bool:
 
 
 def read_field(path: PathLike, variable: str | None = None, time: str | None = None) -> Any:
-    """One variable of a NetCDF file or Zarr store, time first. Its numbers are read when needed.
+    """One variable of a NetCDF file or Zarr store. Its numbers are read when needed.
 
     Args:
         variable: Its name, if there are several with a time and a grid.
         time: The dimension of time. By default, the one with that name or with dates, or the first.
     """
-    from echofold.data.fields import time_dimension
+    from echofold.data.labels import as_grid, time_dimension
 
     dataset = _opened(Path(path))
     array = dataset[_variable(dataset, variable)]
-    time = time_dimension(array) if time is None else _among(array.dims, time, "--time")
-    single = [name for name, size in array.sizes.items() if size == 1 and name != time]
-    array = array.squeeze(single).transpose(time, ...)
-    if time_dimension(array) != time:
+    if time is not None and (time := _among(array.dims, time, "--time")) != time_dimension(array):
         marks = {name: "T" if name == time else "" for name in array.dims}
         array = array.assign_coords({n: array[n].assign_attrs(axis=m) for n, m in marks.items()})
-    return array
+    return as_grid(array)
 
 
 def _opened(path: Path) -> Any:
     engine, xarray = _engine(path), import_extra("xarray", "xarray")
-    if not path.exists():
-        raise DataError(f"Cannot read {printable(path)}: No such file or directory.")
     try:
+        if path.is_file():
+            with path.open("rb") as file:  # netCDF4 would pad a cut classic file with zeros.
+                engine = "scipy" if file.read(4) in (b"CDF\1", b"CDF\2") else engine
+        path.stat()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*consolidated metadata")
-            return xarray.open_dataset(path, engine=engine, cache=False)
+            dataset = xarray.open_dataset(
+                path, engine=engine, cache=False, decode_coords="all", decode_times=False
+            )
     except (LookupError, OSError, TypeError, ValueError) as error:
         raise DataError(
             f"Cannot read {printable(path)} ({printable(error)[:300]}). Give a whole NetCDF file "
             "or Zarr store that xarray opens."
         ) from error
+    with suppress(ValueError):  # Such units as "months since" stay numbers, which go on evenly.
+        dataset = xarray.decode_cf(dataset, decode_coords="all")
+    return dataset
 
 
 def _engine(path: Path) -> str:
@@ -59,18 +65,13 @@ def _engine(path: Path) -> str:
 def _variable(dataset: Any, wanted: str | None) -> str:
     if wanted is not None:
         return _among(dataset.data_vars, wanted, "--columns")
-    bounds = {coordinate.attrs.get("bounds") for coordinate in dataset.coords.values()}
-    ranks = {
-        name: array.squeeze().ndim
-        for name, array in dataset.data_vars.items()
-        if array.dtype.kind in "fiu" and name not in bounds
-    }
+    ranks = {name: a.ndim for name, a in dataset.data_vars.items() if a.dtype.kind in "fiu"}
+    if max(ranks.values(), default=0) < 2:
+        raise DataError("The file holds nothing with a time and a grid. Save a series as CSV.")
     # A mask or a depth beside a field has no time, and so fewer dimensions.
-    fields = [name for name, rank in ranks.items() if rank == max(2, *ranks.values())]
-    if len(fields) != 1:
+    if len(fields := [name for name, rank in ranks.items() if rank == max(ranks.values())]) > 1:
         raise DataError(
-            f"The file has {len(fields)} fields. Choose one with --columns from: "
-            f"{_listed(dataset.data_vars)}. A series with no grid should be saved as CSV."
+            f"The file has several fields. Choose one with --columns from: {_listed(fields)}."
         )
     return fields[0]
 
@@ -90,25 +91,32 @@ def write_field(path: Path, field: Any) -> None:
     """A DataArray, or a DataFrame with a column for each cell, whole or not at all."""
     engine, xarray = _engine(path), import_extra("xarray", "xarray")
     if not isinstance(field, xarray.DataArray):
-        field = xarray.DataArray(
-            field.to_numpy(), {"time": field.index.rename("time")}, ("time", "x")
-        )
-    dataset = field.to_dataset(name=field.name or "u")
+        times = field.index.tz_convert(None) if getattr(field.index, "tz", None) else field.index
+        places = {"time": times.rename("time"), "x": field.columns.map(str).astype(object)}
+        field = xarray.DataArray(field.to_numpy(), places, ("time", "x"))
+    dataset = field.to_dataset(name=field.name or "u").copy()
+    for variable in dataset.variables.values():  # NetCDF has no booleans.
+        variable.attrs = {
+            k: int(v) if isinstance(v, bool) else v for k, v in variable.attrs.items()
+        }
     with replacing(path) as draft:
-        if engine == "zarr":
-            dataset.to_zarr(draft, consolidated=False)
-            return
         try:
-            dataset.to_netcdf(draft, engine=engine)
-        except RuntimeError as error:  # How netCDF4 reports a full disk.
-            raise OSError(0, f"{error}. Is the disk full?") from error
+            if engine == "zarr":
+                dataset.to_zarr(draft, consolidated=False)
+            else:
+                dataset.to_netcdf(draft, engine=engine)
+        except (RuntimeError, TypeError, ValueError) as error:
+            remedy = "Check that the disk has room, or write CSV"
+            raise OSError(0, f"{printable(error).rstrip('.')}. {remedy}") from error
 
 
 def as_table(field: Any) -> Any:
-    """A DataArray with time first, as a DataFrame with a column for each cell."""
+    """A DataArray as a DataFrame with a column for each cell."""
     import pandas as pd
 
-    time, *space = field.dims
-    places = pd.MultiIndex.from_product([field.get_index(name) for name in space])
-    names = [" ".join(f"{n}={v}" for n, v in zip(space, place, strict=True)) for place in places]
+    from echofold.data.labels import time_dimension
+
+    field = field.transpose(time := time_dimension(field), ...)
+    axes = ([f"{name}={place!s}" for place in field[name].to_numpy()] for name in field.dims[1:])
+    names = list(map(" ".join, product(*axes)))
     return pd.DataFrame(field.to_numpy().reshape(len(field), -1), field.get_index(time), names)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from echofold.data.clocks import is_time
 from echofold.data.spooling import float_rows, incomplete_rows, row_blocks, spooled
 from echofold.data.timeline import Timeline, regularize
 from echofold.support import limits
-from echofold.support.arrays import Floats
+from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError
 
 Name = str | int | float | tuple[Any, ...] | None
@@ -49,15 +50,26 @@ def is_pandas(data: Any) -> bool:
     return pandas is not None and isinstance(data, pandas.Series | pandas.DataFrame)
 
 
+def is_rearranged(data: Any, rows: int) -> bool:
+    """Whether making its times even, in this many rows, has moved any."""
+    return is_pandas(data) and (
+        len(data) != rows or (is_time(data.index) and not data.index.is_monotonic_increasing)
+    )
+
+
+def lead_in(record: Floats, origins: Integers, length: int) -> Floats:
+    """The rows before each origin, with the first sample standing in for its own past."""
+    return record[(origins[:, None] + np.arange(-length, 0)).clip(0)]
+
+
 def several(data: Any) -> list[Any]:
     """The series in `data`: a list of arrays is several, and anything else is one."""
     is_list = isinstance(data, list | tuple) and len(data) > 0
     if not (is_list and all(getattr(part, "ndim", 0) for part in data)):
         return [data]
     # Many short 1-D arrays of one length are the rows of one series, as `list(y)` gives.
-    are_rows = {part.shape for part in data} == {(len(data[0]),)} and len(data[0]) < min(
-        20, len(data)
-    )
+    width = data[0].shape[0]
+    are_rows = {part.shape for part in data} == {(width,)} and width < min(20, len(data))
     return [data] if are_rows else list(data)
 
 
@@ -140,6 +152,8 @@ def real_numbers(data: Any, what: str) -> Floats:
         values = float_rows(data)
     except (TypeError, ValueError) as error:
         raise DataError(f"{what} must be an array of real numbers, but {error}.") from None
+    except RuntimeError as error:  # How Zarr and netCDF4 report a chunk that they cannot decode.
+        raise DataError(f"{what} cannot be read: {error}. Restore its file from a copy.") from error
     ends = (extreme.reduce(values, None, initial=0) for extreme in (np.fmin, np.fmax))
     if values.ndim and any(map(np.isinf, ends)):
         raise DataError(

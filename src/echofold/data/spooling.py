@@ -57,7 +57,9 @@ def incomplete_rows(record: Floats) -> Mask:
 
 def _is_at_hand(data: Any) -> bool:
     """Whether converting it takes no copy, or one of the size of what is in memory already."""
-    return isinstance(data, np.ndarray) and (data.dtype == float or not isinstance(data, np.memmap))
+    if isinstance(data, np.memmap):  # A field is flattened, which copies a cropped one.
+        return data.dtype == float and (data.ndim < 3 or data[0].flags.c_contiguous)
+    return isinstance(data, np.ndarray)
 
 
 def _blocks(data: Any) -> Iterator[Any]:
@@ -70,7 +72,8 @@ def _blocks(data: Any) -> Iterator[Any]:
 
 
 def _converted(data: Any) -> Floats:
-    values = np.asanyarray(data)
+    has_masks = isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data))
+    values = np.ma.asanyarray(data) if has_masks else np.asanyarray(data)
     if values.dtype.kind in "cmM":
         raise TypeError("it holds complex numbers or times")
     if isinstance(values, np.ma.MaskedArray):

@@ -124,7 +124,7 @@ class Timeline:
         return stamps.rename(self.name)
 
 
-def regularize(frame: Table) -> Table:
+def regularize(frame: Table, remedy: str = _RESAMPLE) -> Table:
     """Return `frame` oldest first, with a row of NaN for each skipped stamp."""
     import pandas as pd
 
@@ -141,8 +141,8 @@ def regularize(frame: Table) -> Table:
     frame = frame if index.is_monotonic_increasing else frame.sort_index()
     if not frame.index.is_unique:
         repeated = frame.index[frame.index.duplicated()][0]
-        raise DataError(f"The time {repeated} is duplicated. {_RESAMPLE}")
-    return frame if clocks.frequency(frame.index) else _with_skipped_stamps(frame)
+        raise DataError(f"The time {repeated} is duplicated. {remedy}")
+    return frame if clocks.frequency(frame.index) else _with_skipped_stamps(frame, remedy)
 
 
 def decimals_of(values: Any) -> int | None:
@@ -161,10 +161,10 @@ def _mean_stride(ticks: Floats, decimals: int | None) -> float:
     return tidy if abs(tidy - stride) < 1e-7 * stride else stride
 
 
-def _with_skipped_stamps(frame: Table) -> Table:
+def _with_skipped_stamps(frame: Table, remedy: str) -> Table:
     index = frame.index
     ticks = clocks.ticks(index, clocks.choose(index))
-    places = _places_on_grid(ticks, index)
+    places = _places_on_grid(ticks, index, remedy)
     if places[-1] == len(index) - 1:
         return frame
     grid = np.arange(places[-1] + 1)
@@ -176,7 +176,7 @@ def _with_skipped_stamps(frame: Table) -> Table:
     return frame.set_axis(places).reindex(grid).set_axis(whole)
 
 
-def _places_on_grid(ticks: Floats, index: pd.Index) -> Integers:
+def _places_on_grid(ticks: Floats, index: pd.Index, remedy: str) -> Integers:
     """The step number of each stamp, counted from the first."""
     spans = np.diff(ticks)
     # Spans this alike cannot add up to a stamp off the grid.
@@ -199,6 +199,6 @@ def _places_on_grid(ticks: Floats, index: pd.Index) -> Integers:
         worst = slips.argmax()
         raise DataError(
             f"The times are uneven: from {index[worst]} to {index[worst + 1]} is "
-            f"{steps[worst]:.3g} times the usual step. {_RESAMPLE}"
+            f"{steps[worst]:.3g} times the usual step. {remedy}"
         )
     return places.astype(np.int64)

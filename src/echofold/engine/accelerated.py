@@ -17,7 +17,7 @@ from echofold.support.arrays import Floats
 
 _ACTIVATIONS = jnp.tanh, jnp.sin, lambda x: x, jax.nn.relu
 
-# Long enough to hide the cost of a call. One compiled length serves every longer forecast, and
+# Long enough to hide the cost of a call. Two compiled lengths serve all forecasts, and
 # Ctrl-C is noticed between calls.
 _STEPS_PER_CALL = 128
 
@@ -66,32 +66,36 @@ def _advance(groups: list[_Group], plan: _Plan, state: Any, taps: Any) -> tuple[
 
 
 @partial(jax.jit, static_argnames="plan")
-def _driven(groups: list[_Group], plan: _Plan, taps: Any) -> Any:
-    rest = jnp.zeros((sum(len(group.bias) for group in groups), taps.shape[2]))
-    return jax.lax.scan(partial(_advance, groups, plan), rest, taps)[1].transpose(2, 0, 1)
+def _driven(groups: list[_Group], plan: _Plan, taps: Any, targets: Any, usable: Any) -> Any:
+    rest = jnp.zeros((sum(len(group.bias) for group in groups), len(taps)))
+    features = jax.lax.scan(partial(_advance, groups, plan), rest, taps.transpose(1, 2, 0))[1]
+    rows = jnp.concatenate([features.transpose(2, 0, 1), targets], axis=2)
+    return jnp.where(usable, rows, 0).reshape(-1, rows.shape[2])
 
 
-def features_of(network: Network, taps: Floats) -> Any:
-    """(run, step, feature) on the device, for (run, step, tap) inputs to a network at rest."""
-    return _driven(*_prepared(network), taps.transpose(1, 2, 0))
+def training_rows(network: Network, taps: Floats, targets: Floats, usable: np.ndarray) -> Any:
+    """[features | targets] on the device, or zeros where not usable, for (run, step, …) arrays."""
+    return _driven(*_prepared(network), taps, targets, usable)
 
 
 class _Wiring(NamedTuple):
     sources: Any  # (tap, patch): places in the flattened recent rows.
     origins: Any  # For each cell, its place in the flattened (output, patch) predictions.
-    readouts: Any  # (output, feature), or (output, feature, patch) if they differ.
+    common: Any  # (output, feature), of the first kind of patch.
+    others: Any  # The patches that are not of that kind,
+    their_own: Any  # and their (output, feature, patch) readouts.
     limits: Any
 
 
 def _wiring(lattice: Lattice) -> _Wiring:
     tiling, (lags, channels) = lattice.tiling, lattice.network.taps.T.astype(np.int64)
     rows = lattice.network.reach - 1 - lags
+    sources = (tiling.windows[:, channels] + rows * (tiling.cells + 1)).T
     origins = np.zeros(tiling.cells + 1, np.int32)
     origins[tiling.cores.T.ravel()] = np.arange(tiling.cores.size)
-    weights = jnp.asarray(lattice.weights)
-    readouts = weights[0] if len(weights) == 1 else weights[tiling.kinds].transpose(1, 2, 0)
-    sources = (tiling.windows[:, channels] + rows * (tiling.cells + 1)).T
-    return jax.device_put(_Wiring(sources, origins, readouts, lattice.limits))
+    weights, others = jnp.asarray(lattice.weights), np.flatnonzero(tiling.kinds)
+    their_own = weights[tiling.kinds[others]].transpose(1, 2, 0)
+    return jax.device_put(_Wiring(sources, origins, weights[0], others, their_own, lattice.limits))
 
 
 @partial(jax.jit, static_argnames="plan")
@@ -99,8 +103,8 @@ def _swept(groups: list[_Group], plan: _Plan, wiring: _Wiring, places: Any, rows
     def step(place: tuple[Any, Any], row: Any) -> tuple[Any, Any]:
         state, recent = place
         state, features = _advance(groups, plan, state, recent.ravel()[wiring.sources])
-        shared = wiring.readouts.ndim == 2
-        outputs = wiring.readouts @ features if shared else (wiring.readouts * features).sum(axis=1)
+        special = (wiring.their_own * features[:, wiring.others]).sum(axis=1)
+        outputs = (wiring.common @ features).at[:, wiring.others].set(special, unique_indices=True)
         low, high = wiring.limits
         predicted = jnp.fmin(jnp.fmax(outputs.ravel()[wiring.origins], low), high)
         newest = jnp.where(jnp.isnan(row), predicted, row)
@@ -115,7 +119,7 @@ def feed_lattice(lattice: Lattice, signals: Floats) -> Floats:
     arguments = *_prepared(network), _wiring(lattice)
     places = jnp.zeros((len(signals), network.units, len(lattice.tiling.kinds))), signals[:, :reach]
     steps, pieces = signals.shape[1] - reach, []
-    stride = min(_STEPS_PER_CALL, 1 << (steps - 1).bit_length())
+    stride = _STEPS_PER_CALL if steps > _STEPS_PER_CALL / 2 else _STEPS_PER_CALL // 8
     for start in range(reach, reach + steps, stride):
         rows = signals[:, start : start + stride]
         rows = np.pad(rows, [(0, 0), (0, stride - rows.shape[1]), (0, 0)])

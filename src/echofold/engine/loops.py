@@ -1,4 +1,4 @@
-"""The one loop over time. Driving, predicting, bridging gaps and forecasting are all this loop."""
+"""The loop over a series. Driving, predicting, bridging gaps and forecasting are all this loop."""
 
 import math
 from typing import NamedTuple

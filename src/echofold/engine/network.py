@@ -10,6 +10,7 @@ from echofold.engine.activations import ACTIVATIONS
 from echofold.engine.packs import LANES, aligned_zeros, padded
 from echofold.support import limits
 from echofold.support.arrays import Floats, Integers, require
+from echofold.support.checks import flag
 
 
 class Tiles(NamedTuple):
@@ -142,6 +143,7 @@ class Head:
 
     def __post_init__(self) -> None:
         require(self.weights, float, (None, None))
+        flag("squares", self.squares)
         ends = np.array([self.first_mixer, self.mixers, self.first_mixer + self.mixers])
         require(ends, int, (3,), 0, self.weights.shape[1])
 

@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from echofold.data.series import lead_in
 from echofold.evaluation.assessment import OURS, Assessment
 from echofold.evaluation.metrics import valid_steps
-from echofold.fields.loop import FieldLoop, lead_in
+from echofold.fields.loop import FieldLoop
 from echofold.fields.units import Climate
 from echofold.models.base import Rollout
 from echofold.models.holdout import FAILED, skill_of

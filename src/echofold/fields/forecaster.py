@@ -9,15 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echofold.data.fields import Field, FieldForm, as_field
+from echofold.fields.cleaning import cleaned
 from echofold.fields.grid import Grid
 from echofold.fields.loop import FieldLoop
 from echofold.fields.search import FEWEST_SAMPLES, STAGES, FieldSearch, Found, full_size, too_few
 from echofold.fields.space import Given, Space
 from echofold.fields.training import train_all
-from echofold.fields.units import Climate
 from echofold.models.base import Estimator, next_stamps
 from echofold.models.forecaster import Blueprint, check_part
-from echofold.models.records import check_length, checked_origins, warn_if_resampled
+from echofold.models.records import (
+    check_length,
+    checked_origins,
+    refuse_if_rearranged,
+    warn_if_resampled,
+)
 from echofold.support import checks, limits
 from echofold.support.arrays import Floats, require
 from echofold.support.devices import checked_device, device_setting
@@ -71,13 +76,13 @@ class FieldForecaster(Estimator):
         given, rng = self._given(), checks.generator(self.random_state)
         effort = checks.number("effort", self.effort, 0, 100, above=True)
         show, device = checks.flag("verbose", self.verbose), checked_device(self.device)
-        rows, form, _ = as_field(field)
+        rows, form, *_ = as_field(field)
         if len(rows) < FEWEST_SAMPLES:
             raise DataError(
                 f"Too few samples: the field has {len(rows)} time steps, and a model takes at "
                 f"least {FEWEST_SAMPLES}. Give more, with time as the first axis."
             )
-        periodic, climate = self._periodic(form), Climate.of(rows)
+        periodic, (rows, climate) = self._periodic(form), cleaned(rows)
         space = Space(Grid(climate.live.reshape(form.shape), periodic), climate, given)
         with (
             serial_blas(),
@@ -97,7 +102,7 @@ class FieldForecaster(Estimator):
         self._check_fitted()
         if history is None:
             return self.form_.dress(self._roll(self.end_, steps)[0])
-        rows, form, _ = self._read(history, "The history")
+        rows, form, *_ = self._read(history, "The history")
         check_length(len(rows), self.predictor_.needs, "The history")
         places = self.predictor_.locate(rows, np.array([len(rows)]))
         return form.dress(self._roll(places, steps)[0])
@@ -107,14 +112,15 @@ class FieldForecaster(Estimator):
 
         Forecast i sees only `field[:origins[i]]`, and its first row estimates `field[origins[i]]`.
         """
-        rows, form, _ = self._read(field, "The field")
+        rows, form, _, rearranged = self._read(field, "The field")
+        refuse_if_rearranged(rearranged)
         starts = checked_origins(origins, self.predictor_.needs, len(rows))
         values = self._roll(self.predictor_.locate(rows, starts), steps)
         return values.reshape(*values.shape[:2], *form.shape)
 
     def predict(self, field: Any) -> Any:
         """Open loop: row t estimates `field[t + 1]` from the samples up to `field[t]`."""
-        rows, form, stamps = self._read(field, "The field")
+        rows, form, stamps, _ = self._read(field, "The field")
         checks.whole("The number of values in the field", rows.size, 1, limits.VALUES)
         predictions = self.predictor_.predict(rows, checked_device(self.device))
         return form.dress(predictions, next_stamps(stamps, form.timeline))
@@ -136,8 +142,8 @@ class FieldForecaster(Estimator):
         if free_steps.min() < steps:
             warnings.warn(
                 f"At step {free_steps.min() + 1} part of the forecast ran away from the range of "
-                "the data. Each cell that did is given as its mean from then on. More noise or a "
-                "larger penalty gives a steadier model.",
+                "the data. Each cell that did is given as its mean from then on. If you have set "
+                "noise or penalty, raise them.",
                 RunawayWarning,
                 stacklevel=3,
             )
@@ -164,7 +170,7 @@ class FieldForecaster(Estimator):
         names, flags = form.labels.space if form.labels else (), self.periodic
         if isinstance(flags, bool | np.bool_):
             return (bool(flags),) * len(form.shape)
-        flags = tuple(flags) if isinstance(flags, list | tuple) else (flags,)
+        flags = tuple(flags) if isinstance(flags, list | tuple | np.ndarray) else (flags,)
         if names and all(isinstance(flag, str) and flag in names for flag in flags):
             return tuple(name in flags for name in names)
         if len(flags) == len(form.shape) and all(isinstance(f, bool | np.bool_) for f in flags):

@@ -1,9 +1,11 @@
 """A lattice and its units of measure, closed into a predictor of (time, cell) records."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from echofold.data.series import lead_in
 from echofold.engine import sweeping
 from echofold.engine.lattice import Lattice
 from echofold.engine.network import Network
@@ -17,7 +19,7 @@ WASHOUT = 40
 
 def settling(network: Network) -> int:
     """The steps that a network takes before its predictions count."""
-    return WASHOUT * network.remembers
+    return max(WASHOUT, math.ceil(WASHOUT / 2 / network.leak.min())) if network.remembers else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,3 @@ class FieldLoop:
 
         with running_on(device):
             return accelerated.feed_lattice(self.lattice, signals)
-
-
-def lead_in(record: Floats, origins: Integers, length: int) -> Floats:
-    """The rows before each origin, with the first sample standing in for its own past."""
-    return record[(origins[:, None] + np.arange(-length, 0)).clip(0)]

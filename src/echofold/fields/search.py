@@ -8,14 +8,14 @@ import numpy as np
 
 from echofold.evaluation.assessment import Assessment
 from echofold.fields.exams import MOST_VALUES, Exam, Marks
-from echofold.fields.loop import WASHOUT, FieldLoop
-from echofold.fields.space import MOST_TAPS, Size, Space
+from echofold.fields.loop import FieldLoop
+from echofold.fields.space import Size, Space
 from echofold.fields.training import Design, train_all
 from echofold.models.holdout import FAILED
 from echofold.support.arrays import Floats
 from echofold.support.devices import CPU
 from echofold.support.errors import DataError
-from echofold.support.optimising import Recipe, Study, batch_size, quiet_optuna, ranked
+from echofold.support.optimising import Recipe, Study, batch_size, ranked
 from echofold.support.progress import Advance
 from echofold.support.tasks import task_map
 
@@ -51,9 +51,9 @@ def full_size(effort: float) -> Size:
 
 def too_few() -> DataError:
     return DataError(
-        "No model could be fitted: too few windows of the field are free of gaps, or the "
-        "reservoir's state grew without bound. Give more samples, fill the gaps, or mask (make NaN "
-        "throughout) the cells that have most."
+        "No model could be fitted: too few windows of the field are free of gaps, or the reservoir "
+        "never settled. Give more samples, fill the gaps, or mask (make NaN throughout) the cells "
+        "that have most."
     )
 
 
@@ -86,13 +86,9 @@ class FieldSearch:
         self.advance()
         exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, _FIRST_HORIZON, _VALUES[0])
         openings = self.space.openings(near.recipe["overlap"])
-        with quiet_optuna():
-            batch = batch_size(_BATCH, self.effort)
-            study = Study(self.space.suggest, len(openings), batch, self.rng)
-            count = max(len(openings), round(_TRIALS * self.effort**0.6))
-            found = study.explore(
-                partial(self._try, size=self._size(0), exam=exam), count, openings
-            )
+        study = Study(self.space.suggest, len(openings), batch_size(_BATCH, self.effort), self.rng)
+        count = max(len(openings), round(_TRIALS * self.effort**0.6))
+        found = study.explore(partial(self._try, size=self._size(0), exam=exam), count, openings)
         self.advance()
         if (found := ranked(found))[0].skill == FAILED:
             raise too_few()
@@ -156,11 +152,10 @@ class FieldSearch:
 
     def _exam(self, first: float, last: float, horizon: int, values: float) -> Exam:
         span, space = range(self._row(first), self._row(last)), self.space
-        reach = space.design(space.plain(taps=MOST_TAPS), Size(1, 1), 1, 0).network.reach
         # However large the grid, the test must be long enough to show where skill ends.
         fewest = max(12, min(150, MOST_VALUES // self.record.shape[1]) * (last == 1))
         values *= min(1, self.effort**0.5)
-        lead = reach + 2 * WASHOUT
+        lead = min(space.lead, span.stop)
         return Exam.of(self.record, span, lead, horizon, values, fewest, space.climate, CPU)
 
     def _size(self, rung: int) -> Size:
@@ -173,9 +168,9 @@ class FieldSearch:
 
 def described(space: Space, recipe: Recipe, design: Design) -> str:
     layout, network, readouts = space.layout(recipe), design.network, len(design.tiling.members)
-    patch = " × ".join(map(str, space.grid.core(layout)))
+    patch, patches = " × ".join(map(str, space.grid.core(layout))), len(design.tiling.kinds)
     return (
-        f"{len(design.tiling.kinds):,} patches of {patch} with an overlap of {layout.overlap}, "
+        f"{patches:,} patch{'es' * (patches > 1)} of {patch} with an overlap of {layout.overlap}, "
         f"each with {network.units:,} {'linked ' * network.remembers}units and {network.reach} "
         f"tap{'s' * (network.reach > 1)}; {readouts:,} readout{'s' * (readouts > 1)}"
     )

@@ -1,12 +1,14 @@
 """The field models that the search may try, and how large each can be for the work allowed."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from echofold.engine.network import Network
 from echofold.fields.grid import Grid, Layout
+from echofold.fields.loop import WASHOUT, settling
 from echofold.fields.training import Design
 from echofold.fields.units import Climate
 from echofold.reservoirs.reservoir import Reservoir
@@ -19,7 +21,7 @@ from echofold.support.optimising import Recipe
 # one readout even for patches at a wall or a coast.
 SHARED, ANOMALIES, POOLED, SEPARATE = "shared", "anomalies", "pooled", "separate"
 
-MOST_TAPS = 6
+_MOST_TAPS, _LEAST_LEAK = 6, 0.25
 _EXAMPLES_PER_FEATURE, _FEWEST_EXAMPLES_PER_FEATURE = 14, 6
 _MOST_EXAMPLES, _MOST_FEATURES = 400_000, 12_000
 _MOST_SEPARATE = 256  # Readouts, unless the user sets the patch.
@@ -69,6 +71,13 @@ class Space:
         """Of patches and overlaps. In two dimensions, a window grows with the square of either."""
         flat = np.sort(self.grid.live.shape)[:-1].max(initial=1) <= 4
         return min(32 if flat else 8, max(self.grid.live.shape))
+
+    @cached_property
+    def lead(self) -> int:
+        """The most samples that any of these models hears before a forecast."""
+        slowest = self.plain(taps=_MOST_TAPS, memory=True, leak=_LEAST_LEAK)
+        network = self.design(slowest, Size(1, 1), 1, 0).network
+        return network.reach + settling(network) + WASHOUT
 
     def plain(self, **changes: Any) -> Recipe:
         """A fair recipe for most fields."""
@@ -121,9 +130,9 @@ class Space:
         if given.reservoir is None:
             trial.suggest_float("focus", 0.08, 1, log=True)
             trial.suggest_float("input_scale", 0.03, 4, log=True)
-            trial.suggest_int("taps", 1, MOST_TAPS)
+            trial.suggest_int("taps", 1, _MOST_TAPS)
             if trial.suggest_categorical("memory", (False, True)):
-                trial.suggest_float("leak", 0.15, 1, log=True)
+                trial.suggest_float("leak", _LEAST_LEAK, 1, log=True)
 
     def grown(self, recipe: Recipe) -> list[Recipe]:
         """Variants for a larger size, which on clean data can reach farther with less noise."""

@@ -1,5 +1,6 @@
 """Training the readouts of a lattice, in shards that any core or worker can take."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -22,7 +23,7 @@ from echofold.support.tasks import task_stream
 _RIDGE = Ridge(squares=False, direct=True)
 
 _FEWEST_EXAMPLES = 10
-_RUN = 400  # Examples in a row from one patch, where the network must first settle.
+_RUN = 10  # Examples in a row from one patch, for each step that the network takes to settle.
 _SHARD_PRODUCTS, _SHARD_VALUES = 20_000_000_000, 4_000_000
 _BLOCK_ROWS = 1024
 
@@ -65,7 +66,8 @@ def train_all(designs: Sequence[Design], record: Floats, device: str) -> list[Fi
     """A model for each design, or None where gaps leave too few examples or the state diverges."""
     shards = (s for i, design in enumerate(designs) for s in _shards(i, design, record, device))
     readouts: list[list[Any]] = [[] for _ in designs]
-    with task_stream(_reduce, shards) as results:
+    # A device has room for few shards, and two keep it busy.
+    with task_stream(_reduce, shards, math.inf if device == CPU else 2) as results:
         for (owner, _), parts in groupby(results, key=lambda part: part.owner):
             readouts[owner].append(_combined(parts, designs[owner], device))
     return [_closed(*pair) for pair in zip(designs, readouts, strict=True)]
@@ -96,7 +98,7 @@ def _shards(owner: int, design: Design, record: Floats, device: str) -> Iterator
     room, features = len(record) - network.reach - settling(network), network.feature_count(False)
     if room < 1:
         return
-    slots = -(-room // _RUN) if network.remembers else room
+    slots = -(-room // (_RUN * settling(network))) if network.remembers else room
     length = room // slots
     # Merging costs as much as a third of `features` more rows.
     rows = max(
@@ -166,11 +168,13 @@ def _absorb(summary: Summary, shard: Shard) -> None:
 
 
 def _absorb_on_device(summary: Summary, shard: Shard) -> None:
-    import jax.numpy as jnp
-
-    from echofold.engine.accelerated import features_of
+    from echofold.engine.accelerated import training_rows
     from echofold.readouts.accelerated import absorb
 
+    # Unused runs round their number up to one of a few shapes, each of which is compiled once.
+    spare = -len(shard.taps) % (1 << max(0, len(shard.taps).bit_length() - 3))
+    padding = [(0, spare), (0, 0), (0, 0)]
+    taps, changes = np.pad(shard.taps, padding), np.pad(shard.changes, padding)
+    usable = np.pad(shard.usable[..., None], padding)
     with running_on(shard.device):
-        rows = jnp.concatenate([features_of(shard.network, shard.taps), shard.changes], axis=2)
-        absorb(summary, [(rows * shard.usable[..., None]).reshape(-1, rows.shape[2])])
+        absorb(summary, [training_rows(shard.network, taps, changes, usable)])

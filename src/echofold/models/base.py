@@ -13,6 +13,7 @@ from echofold.data.series import (
     Record,
     as_record,
     following,
+    is_rearranged,
     known_inputs,
     upcoming,
     with_inputs,
@@ -22,6 +23,7 @@ from echofold.models.records import (
     check_length,
     check_measured,
     checked_origins,
+    refuse_if_rearranged,
     training_records,
     warn_if_out_of_range,
     warn_if_resampled,
@@ -136,6 +138,7 @@ class Model(Estimator):
         Forecast i sees only `y[:origins[i]]`, and its first row estimates `y[origins[i]]`.
         """
         predictor, record = self._read(y, "The series", inputs, checked_origins(origins).min())
+        refuse_if_rearranged(is_rearranged(y, len(record.values)))
         starts = checked_origins(origins, predictor.needs, len(record.values))
         future = self._future(steps, record.form, inputs, starts)
         values = _values(predictor.roll(predictor.locate(record.values, starts), future))
@@ -284,7 +287,8 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 def fit_all(models: Iterable[AnyModel], y: Any, inputs: Any = None) -> list[AnyModel]:
     """Fit several models, such as one for each seed, to the same data on all cores."""
-    return thread_map(lambda model: model.fit(y, inputs), models)
+    data = (y,) if inputs is None else (y, inputs)
+    return thread_map(lambda model: model.fit(*data), models)
 
 
 def _values(rollout: Rollout, stacklevel: int = 3) -> Floats:

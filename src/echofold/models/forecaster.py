@@ -157,7 +157,8 @@ class Forecaster(Model):
     def update(self, new: Any, inputs: Any = None, forgetting: float = 1.0) -> Self:
         """Fold in the samples that follow those seen so far, at a cost that ignores the past.
 
-        The penalty and the units of measure stay as they are.
+        The penalty and the units of measure stay as they are. It runs on the CPU, and the
+        readout's `refine` pass is not repeated.
 
         Args:
             forgetting: Each new sample multiplies the weight of all earlier ones by this, so the

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from echofold.data.scaling import Scaling
+from echofold.data.series import lead_in
 from echofold.models.base import Model, Rollout
 from echofold.readouts.examples import interpolated
 from echofold.support import checks
@@ -77,7 +78,7 @@ class Library:
         return np.concatenate(pieces)
 
     def locate(self, record: Floats, origins: Integers) -> Windows:
-        return Windows(self.scaling.apply(_windows(record, origins, self.needs)))
+        return Windows(self.scaling.apply(lead_in(record, origins, self.needs)))
 
     def roll(self, places: Windows, future: Floats) -> Rollout:
         steps, sequels = future.shape[1], dict[int, int]()
@@ -94,11 +95,6 @@ class Library:
         recent = self.locate(record, np.arange(1, len(record) + 1)).recent
         following = self.samples[self._matches(recent, self.neighbours), : self.variables]
         return self.scaling.undo(following.mean(axis=1))
-
-
-def _windows(samples: Floats, stops: Integers, length: int) -> Floats:
-    """The rows before each stop, with the first sample standing in for its own past."""
-    return samples[(stops[:, None] + np.arange(-length, 0)).clip(0)]
 
 
 @dataclass(eq=False)

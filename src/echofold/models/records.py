@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from echofold.data.scaling import Scaling, extremes
 from echofold.data.series import Form, Record, as_record, known_inputs, several, with_inputs
-from echofold.data.timeline import Timeline
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError, DataWarning, SettingError
 
@@ -64,6 +63,15 @@ def checked_origins(origins: ArrayLike, needs: int = 1, samples: float = math.in
     return starts.astype(np.int64)
 
 
+def refuse_if_rearranged(rearranged: bool) -> None:
+    """Origins and a bare array of results would refer to an order that the user has not seen."""
+    if rearranged:
+        raise DataError(
+            "forecast_from counts rows, so they must be oldest first with none skipped, and any "
+            "cells in the model's order. Reindex the data, or use forecast with a history."
+        )
+
+
 def warn_if_out_of_range(recent: Floats, scaling: Scaling) -> None:
     """A reservoir knows nothing of values that it has not seen."""
     low, high = scaling.low[: recent.shape[-1]], scaling.high[: recent.shape[-1]]
@@ -79,7 +87,7 @@ def warn_if_out_of_range(recent: Floats, scaling: Scaling) -> None:
 
 def warn_if_resampled(trained: Any, given: Any) -> None:
     """A model learns one step, whatever the stamps then say."""
-    if not (isinstance(trained, Timeline) and isinstance(given, Timeline)):
+    if not (trained and given):
         return
     steps = trained.spacing(), given.spacing()
     if (

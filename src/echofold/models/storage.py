@@ -23,7 +23,9 @@ _CLASSES = {
     "auto.forecaster": "AutoForecaster",
     "auto.intervals": "ErrorSizes Intervals",
     "auto.unrest": "Unrest",
-    "data.fields": "FieldForm Labels ModelCalendar",
+    "data.calendars": "ModelCalendar",
+    "data.fields": "FieldForm",
+    "data.labels": "Labels",
     "data.scaling": "Scaling Warp",
     "data.series": "Form",
     "data.timeline": "Timeline",
@@ -113,7 +115,7 @@ def _read(path: PathLike) -> tuple[str, Arrays]:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
             _check_format(path, metadata)
-            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, TypeError) as error:
         raise ModelFileError(
             f"{path} is not an echofold model, or is cut short ({error}). Give a whole file that "
@@ -183,13 +185,13 @@ class _Encoder:
             return {"array": self._keep(array)}
         if array.dtype.kind in "mM":
             return {"items": array.astype(np.int64).tolist(), "dtype": array.dtype.str}
-        plain = array if array.dtype.kind in "biuf" else array.astype(str)
+        plain = array if array.dtype.kind in "biuf" else array.astype(object).astype(str)
         return {"items": plain.tolist(), "dtype": plain.dtype.str}
 
     def _keep(self, array: np.ndarray) -> str:
         """Its name in the file. An array that several parts share is stored once."""
         name, _ = self._kept.setdefault(id(array), (str(len(self.arrays)), array))
-        self.arrays.setdefault(name, np.ascontiguousarray(array))
+        self.arrays.setdefault(name, np.ascontiguousarray(array, array.dtype.newbyteorder("=")))
         return name
 
     def _instance(self, value: Any) -> dict[str, Any]:

@@ -64,4 +64,7 @@ def _solved(triangle: Any, damping: Any, n: int, gram: bool) -> Any:
 def solve(summary: Summary, penalty: float) -> Floats:
     """As `summary.solve`."""
     damping, gram = summary.damping(penalty), isinstance(summary, Gram)
-    return np.array(_solved(summary.triangle, damping, summary.features, gram)).T
+    weights = np.array(_solved(summary.triangle, damping, summary.features, gram)).T
+    if not np.isfinite(weights).all():  # Where LAPACK reports a failure, JAX returns NaN.
+        raise np.linalg.LinAlgError("The Gram matrix is not positive definite.")
+    return weights

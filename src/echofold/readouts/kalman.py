@@ -81,8 +81,7 @@ class Kalman(Settings):
 
 
 def _check_network(network: Network, variables: int) -> None:
-    memoryless = not len(network.link_weights) and (network.leak == 1).all()
-    if not memoryless or (network.groups[:, 1] != SINE).any():
+    if network.remembers or (network.groups[:, 1] != SINE).any():
         raise SettingError(
             'A Kalman readout needs a reservoir with activation="sine", spectral_radius=0, leak=1 '
             "and one layer. Give it memory with taps."

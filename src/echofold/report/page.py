@@ -90,7 +90,7 @@ def _on_series(
 
 def _on_field(model: FieldForecaster, data: Any, steps: int) -> dict[str, Any]:
     drawn = {"forecast": figures.field(model.forecast(steps, data))}
-    rows, form, stamps = as_field(data, like=model.form_)
+    rows, form, stamps, _ = as_field(data, like=model.form_)
     origin = max(len(rows) - steps, model.predictor_.needs, len(rows) // 2)
     if origin < len(rows):
         past, truth = (
@@ -100,7 +100,8 @@ def _on_field(model: FieldForecaster, data: Any, steps: int) -> dict[str, Any]:
                 slice(origin, None),
             )
         )
-        drawn["hindcast"] = figures.field(model.forecast(len(rows) - origin, past), truth)
+        with warnings.catch_warnings(action="ignore", category=RunawayWarning):
+            drawn["hindcast"] = figures.field(model.forecast(len(rows) - origin, past), truth)
     return {"figures": drawn, "samples": len(rows), "report": model.report_, "is_field": True}
 
 

@@ -11,7 +11,7 @@ from echofold.models.base import Model
 from echofold.models.presets import seeded
 from echofold.studies.contest import Contest
 from echofold.support.errors import DataWarning, EchofoldError, RunawayWarning
-from echofold.support.optimising import quiet_optuna
+from echofold.support.optimising import new_study
 
 # Searched on a log scale wherever a model has the setting. Whole ends make a whole setting.
 RANGES: dict[str, tuple[float, float]] = {
@@ -40,13 +40,10 @@ def tune(model: Model, contest: Contest, budget: int, seed: int) -> dict[str, An
 
     With one `seed`, models that have the same settings start from the same random candidates.
     """
-    import optuna
-
     if not (given := tunable(model)):
         return {}
     model, validation = seeded(model, seed), contest.validation()
-    sampler = optuna.samplers.TPESampler(n_startup_trials=1 + budget // 3, seed=seed % 2**32)
-    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study = new_study(n_startup_trials=1 + budget // 3, seed=seed % 2**32)
     study.enqueue_trial(given)
     for _ in range(budget):
         trial = study.ask()
@@ -73,8 +70,8 @@ def _suggest(trial: Any, path: str, given: float) -> float:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without Optuna's log, or warnings about poor models. Enter it once, outside any threads."""
-    with quiet_optuna():
+    """Without warnings about poor models. Enter it once, outside any threads."""
+    with warnings.catch_warnings():
         for category in RunawayWarning, DataWarning:
             warnings.simplefilter("ignore", category)
         yield

@@ -1,4 +1,4 @@
-"""Where wide arithmetic runs. JAX is imported only once a device other than "cpu" is named."""
+"""Where wide arithmetic runs. Naming the CPU does not import JAX."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,10 +1,10 @@
 """Optuna, imported when it is needed, without its commentary, and asked in repeatable batches."""
 
 import math
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -20,23 +20,29 @@ class _HasSkill(Protocol):
 Scored = TypeVar("Scored", bound=_HasSkill)
 
 
-@contextmanager
-def quiet_optuna() -> Iterator[Any]:
-    """Yield the module. Warning filters that are set inside are undone on leaving too."""
+_lock = threading.Lock()
+
+
+def new_study(**settings: Any) -> Any:
+    """A study that maximises, with these settings of its sampler. Using it logs nothing."""
     import optuna
 
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            yield optuna
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+    # Both of these belong to the whole process.
+    with (
+        _lock,
+        warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning),
+    ):
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        try:
+            sampler = optuna.samplers.TPESampler(**settings)
+            return optuna.create_study(direction="maximize", sampler=sampler)
+        finally:
+            optuna.logging.set_verbosity(verbosity)
 
 
 class Study:
-    """A search for the settings with most skill. Use it within `quiet_optuna`.
+    """A search for the settings with most skill.
 
     Trials are asked for in batches of a fixed size, so they are the same on any number of workers.
     """
@@ -44,15 +50,12 @@ class Study:
     def __init__(
         self, suggest: Callable[[Any], None], startup: int, batch: int, rng: np.random.Generator
     ) -> None:
-        import optuna
-
-        sampler = optuna.samplers.TPESampler(
+        self._study = new_study(
             seed=int(rng.integers(2**31)),
             n_startup_trials=startup,
             multivariate=True,
             constant_liar=True,
         )
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
         self._suggest, self._batch = suggest, batch
 
     def explore(

@@ -1,6 +1,8 @@
 """Work that may leave this process: for a Dask cluster if one is in use, else for threads."""
 
 import logging
+import math
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -17,20 +19,36 @@ Result = TypeVar("Result")
 _CONNECT_SECONDS = 10
 _TASKS_AHEAD = 2  # For each worker, where items are made only as they are needed.
 
+_sending = threading.Lock()  # Dask's settings belong to the whole process.
+
 
 class _Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
-        self._function: Any = None
-        self._sent: Any = None
+        self._latest: tuple[Any, Any] = None, None
 
     def submit(self, function: Callable[[Any], Any], item: Any) -> Any:
         # A function carries its data, so it goes once for all its tasks. As a task's result it
         # outlives any worker, which scattered data would not.
-        if function != self._function:
-            self._sent = self.client.submit(_Sealed(function).open, pure=False)
-            self._function = function
-        return self.client.submit(_work, self._sent, _Sealed(item), pure=False)
+        known, sent = self._latest
+        if function != known:
+            self._latest = function, (sent := self._send(_Sealed(function).open))
+        return self._send(_work, sent, _Sealed(item))
+
+    def _send(self, *call: Any) -> Any:
+        import dask
+
+        try:
+            with (
+                _sending,
+                dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}),
+            ):
+                return self.client.submit(*call, pure=False)
+        except TypeError as error:
+            raise ClusterError(
+                f"A part of the model cannot be sent to the cluster ({error.__cause__ or error}). "
+                "Make it something that can be pickled, or work locally."
+            ) from error
 
 
 class _Sealed:
@@ -63,9 +81,6 @@ def cluster(client: Any) -> Iterator[None]:
             client = stack.enter_context(_connect(client))
         if client is not None:
             _check(client)
-            # Data go inside the tasks on purpose, so that the scheduler can run any of them again.
-            unwarned = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
-            stack.enter_context(import_extra("dask", "dask").config.set(unwarned))
         stack.callback(_active.reset, _active.set(client and _Cluster(client)))
         yield
 
@@ -122,15 +137,17 @@ def task_map(
             return thread_map(lambda i: reported(i, function(items[i])), range(len(items)))
     from distributed import as_completed
 
-    places = {active.submit(function, item): place for place, item in enumerate(items)}
-    with _waiting_on(places):
-        done = {places[f]: reported(places[f], f.result()) for f in as_completed(places)}
+    places: dict[Any, int] = {}
+    with _waiting_on(active, places):
+        places.update((active.submit(function, item), place) for place, item in enumerate(items))
+        arrivals = as_completed(places, loop=active.client.loop)
+        done = {places[future]: reported(places[future], future.result()) for future in arrivals}
     return [done[place] for place in range(len(items))]
 
 
 @contextmanager
 def task_stream(
-    function: Callable[[Item], Result], items: Iterable[Item]
+    function: Callable[[Item], Result], items: Iterable[Item], most_threads: float = math.inf
 ) -> Iterator[Iterator[Result]]:
     """The results in order, where items or results are too large to hold all at once."""
     pending: deque[Any] = deque()
@@ -144,15 +161,16 @@ def task_stream(
             yield pending.popleft().result()
 
     if active := _active.get():
-        with _waiting_on(pending):
+        with _waiting_on(active, pending):
             yield in_order(active.submit, max(1, sum(active.client.nthreads().values())))
     else:
-        with serial_blas(), thread_pool(core_count()) as pool:
-            yield in_order(pool.submit, core_count()) if pool else map(function, items)
+        threads = int(min(core_count(), most_threads))
+        with serial_blas(), thread_pool(threads) as pool:
+            yield in_order(pool.submit, threads) if pool else map(function, items)
 
 
 @contextmanager
-def _waiting_on(futures: dict[Any, int] | deque[Any]) -> Iterator[None]:
+def _waiting_on(active: _Cluster, futures: dict[Any, int] | deque[Any]) -> Iterator[None]:
     from distributed import KilledWorker
 
     try:
@@ -163,8 +181,12 @@ def _waiting_on(futures: dict[Any, int] | deque[Any]) -> Iterator[None]:
             "One task ended several workers in turn, probably by running out of memory. Give them "
             "more, or lower the effort."
         ) from error
-    except CancelledError as error:
-        raise ClusterError("The Dask scheduler went away. Start it, and run again.") from error
+    except Exception as error:
+        if isinstance(error, CancelledError) or active.client.status != "running":
+            raise ClusterError(
+                f"The Dask cluster dropped the work ({error}). Check that it runs, and try again."
+            ) from error
+        raise
     finally:
         for future in futures:
             future.release()  # Dask then drops any that have not run.

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from itertools import cycle
 from typing import Any, TypeVar
@@ -23,6 +24,8 @@ def core_count() -> int:
 
 def _become_worker(abandoned: threading.Event) -> None:
     _local.is_worker, _local.abandoned = True, abandoned
+    for library in filter(_is_per_thread, _blas()):
+        _set_threads(library, 1)
 
 
 def stop_if_abandoned() -> None:
@@ -49,7 +52,6 @@ def thread_pool(tasks: int) -> Iterator[ThreadPoolExecutor | None]:
     if workers < 2 or getattr(_local, "is_worker", False):
         yield None
         return
-    # Only the thread that limits OpenBLAS can lift the limit, so it has to outlast the workers.
     with serial_blas():
         abandoned = threading.Event()
         pool = ThreadPoolExecutor(workers, initializer=_become_worker, initargs=(abandoned,))
@@ -77,7 +79,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
     workers = min(core_count(), len(results))
     with thread_pool(workers) as pool:
-        others = [pool.submit(work) for _ in range(workers - 1) if pool]
+        others = [pool.submit(copy_context().run, work) for _ in range(workers - 1) if pool]
         with as_worker() if pool else nullcontext():
             work()
         for other in others:
@@ -104,17 +106,43 @@ def deal(items: Iterable[Item], consumers: Sequence[Callable[[Item], None]]) -> 
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> list[Any]:
     import scipy.linalg  # noqa: F401  The controller sees only libraries that are loaded.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    if library.internal_api == "openblas":  # Or else only this thread could change it again.
+        library.clear_controlling_thread()
+
+
+def _is_per_thread(library: Any) -> bool:
+    return library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
+
+
+_lock = threading.Lock()
+_holders: list[list[int]] = []  # For each block that is open, the counts before the first of them.
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keep BLAS on one thread, so that its sums do not depend on the number of cores."""
-    # If another thread has set the limit, restoring what is found here would make it permanent.
-    limited = all(library.num_threads == 1 for library in _blas().lib_controllers)
-    with nullcontext() if limited else _blas().limit(limits=1):
+    """Keep BLAS on one thread, so that its sums do not depend on the number of cores.
+
+    A limit that the whole process shares lasts until the last thread has left.
+    """
+    with _lock:
+        mine = [library.num_threads for library in _blas()]
+        _holders.append(_holders[0] if _holders else mine)
+        for library, count in zip(_blas(), mine, strict=True):
+            if count != 1:
+                _set_threads(library, 1)
+    try:
         yield
+    finally:
+        with _lock:
+            for library, own, first in zip(_blas(), mine, _holders.pop(), strict=True):
+                if _is_per_thread(library) or not _holders:
+                    _set_threads(library, own if _is_per_thread(library) else first)
