@@ -37,10 +37,8 @@ def read_field(path: PathLike, variable: str | None = None, time: str | None = N
 def _opened(path: Path) -> Any:
     engine, xarray = _engine(path), import_extra("xarray", "xarray")
     try:
-        if path.is_file():
-            with path.open("rb") as file:  # netCDF4 would pad a cut classic file with zeros.
-                engine = "scipy" if file.read(4) in (b"CDF\1", b"CDF\2") else engine
-        path.stat()
+        if not path.is_dir():
+            _check_whole(path)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*consolidated metadata")
             dataset = xarray.open_dataset(
@@ -54,6 +52,16 @@ def _opened(path: Path) -> Any:
     with suppress(ValueError):  # Such units as "months since" stay numbers, which go on evenly.
         dataset = xarray.decode_cf(dataset, decode_coords="all")
     return dataset
+
+
+def _check_whole(path: Path) -> None:
+    """netCDF4 pads a classic file that was cut short with zeros, where SciPy raises an error."""
+    from scipy.io import netcdf_file
+
+    with path.open("rb") as file:
+        if file.read(4) in (b"CDF\1", b"CDF\2"):
+            file.seek(0)
+            netcdf_file(file, mmap=True).close()
 
 
 def _engine(path: Path) -> str:
