@@ -18,7 +18,7 @@ import echofold as ef
 from echofold.support.threads import core_count
 
 TRAIN, STEPS, BATCH = 8400, 1000, 64
-LARGEST_SEED_BATCH = 300  # Beyond this, 64 fits take each peer many minutes.
+LARGEST_SEED_BATCH = 500  # Beyond this, 64 fits take each peer many minutes.
 ORIGINS = WASHOUT * np.arange(1, BATCH + 1)
 
 

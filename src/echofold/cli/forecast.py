@@ -72,7 +72,7 @@ def _share(level: float | None, model: Any) -> float | None:
         return None
     if not isinstance(model, ef.AutoForecaster):
         raise SettingError(
-            "--level needs the auto model, which calibrates intervals for a series. Drop either."
+            "--level needs the auto model, on a series. Only that calibrates intervals."
         )
     checks.number("--level", level, 0, 100, above=True, below=True)
     return level / 100 if level >= 1 else level

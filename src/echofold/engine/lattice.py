@@ -60,8 +60,8 @@ class Lattice:
         require(tiling.windows, int, (None, network.channels))
         require(network.taps, int, (None, 2), 0)
 
-    @cached_property
     def squads(self) -> Squads:
+        """Made anew for each run, as on a large grid they outweigh the model many times."""
         tiling, (lags, channels) = self.tiling, self.network.taps.T.astype(np.int64)
         # The last patch of a kind fills any spare lanes.
         lanes = [np.pad(own, (0, -len(own) % LANES), "edge") for own in tiling.members if len(own)]

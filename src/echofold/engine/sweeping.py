@@ -1,13 +1,14 @@
 """Running a lattice on the CPU: at each step, sweep over its patches."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from echofold.engine.compiling import inlined, kernel
 from echofold.engine.lattice import Lattice, Squads
-from echofold.engine.network import Tiles
+from echofold.engine.network import Network, Tiles
 from echofold.engine.packs import LANES, aligned_zeros, load, padded, store
 from echofold.engine.running import WORK_PER_CALL
 from echofold.engine.step import advance, finish_features, multiply, runs_in
@@ -79,12 +80,13 @@ def feed_lattice(lattice: Lattice, signals: Floats) -> Floats:
     if width != lattice.tiling.cells + 1 or not signals.flags.c_contiguous:
         raise ValueError("The arrays of this model do not fit together.")
     predictions = np.zeros((count, rows - lattice.network.reach, width))
-    thread_map(lambda run: _feed_one(lattice, signals[run], predictions[run]), range(count))
+    squads = lattice.squads()
+    thread_map(lambda run: _feed_one(lattice, squads, signals[run], predictions[run]), range(count))
     return predictions
 
 
-def _feed_one(lattice: Lattice, signal: Floats, predictions: Floats) -> None:
-    network, squads, steps = lattice.network, lattice.squads, len(predictions)
+def _feed_one(lattice: Lattice, squads: Squads, signal: Floats, predictions: Floats) -> None:
+    network, steps = lattice.network, len(predictions)
     tiles, count = network.tiles, len(squads.kinds)
     states = aligned_zeros(count, padded(network.units * squads.runs) * network.remembers)
     shared = _Shared(signal.reshape(-1), network.reach - 1, predictions, states, lattice.limits)
@@ -93,7 +95,7 @@ def _feed_one(lattice: Lattice, signal: Floats, predictions: Floats) -> None:
     parts = min(core_count(), count, 2 * products // _WORTH_THREADS)
     with thread_pool(parts) as pool:
         edges = np.linspace(0, count, 1 + (parts if pool else 1)).astype(int).tolist()
-        mine, *theirs = map(lambda *span: _scratch(lattice, *span), edges, edges[1:])
+        mine, *theirs = (_scratch(network, squads, *span) for span in pairwise(edges))
         # Patches hear their neighbours, so threads must meet after every step.
         stride = 1 if pool else 1 + WORK_PER_CALL // products
         for start in range(0, steps, stride):
@@ -105,9 +107,8 @@ def _feed_one(lattice: Lattice, signal: Floats, predictions: Floats) -> None:
                 future.result()
 
 
-def _scratch(lattice: Lattice, first: int, stop: int) -> _Scratch:
-    network, (_, outputs, features) = lattice.network, lattice.squads.readouts.shape
-    runs = lattice.squads.runs
+def _scratch(network: Network, squads: Squads, first: int, stop: int) -> _Scratch:
+    runs, (_, outputs, features) = squads.runs, squads.readouts.shape
     return _Scratch(
         aligned_zeros(2 * network.tiles.state_size + features + LANES, *[runs] * (runs > 1)),
         aligned_zeros((len(network.taps) + LANES) * runs),

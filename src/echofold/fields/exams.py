@@ -92,9 +92,7 @@ class Exam:
         return float(np.mean((free < steps) * (1 - free / (2 * steps))))
 
     def _forecast(self, loop: FieldLoop, past: Floats, steps: int) -> Rollout:
-        count, lead, cells = past.shape
-        places = loop.locate(past.reshape(-1, cells), lead * np.arange(1, count + 1))
-        return loop.roll(places, steps, self.device)
+        return loop.roll(loop.enough(lambda rows: past[:, -rows:]), steps, self.device)
 
     def _errors(self, forecast: Floats) -> Floats:
         return (forecast - self.truth)[..., self.climate.live] / self.climate.deviation

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from echofold.data.fields import Field, FieldForm, as_field
 from echofold.fields.cleaning import cleaned
+from echofold.fields.designing import Given
 from echofold.fields.grid import Grid
 from echofold.fields.loop import FieldLoop
 from echofold.fields.search import FEWEST_SAMPLES, STAGES, FieldSearch, Found, full_size, too_few
-from echofold.fields.space import Given, Space
+from echofold.fields.space import Space
 from echofold.fields.training import train_all
 from echofold.models.base import Estimator, next_stamps
 from echofold.models.forecaster import Blueprint, check_part

@@ -41,7 +41,7 @@ class Grid:
         """Patches with no live cell are left out. The last along an axis may hang over its end."""
         (offsets, core), shape, none = self.offsets(layout), self.live.shape, self.live.size
         corners = _product([np.arange(0, size, layout.patch) for size in shape])
-        numbers = np.where(self.live, np.arange(none).reshape(shape), none)
+        numbers = np.where(self.live, np.arange(none, dtype=np.int32).reshape(shape), none)
         places = [corners[:, None, axis] + offsets[:, axis] for axis in range(len(shape))]
         beyond = np.array([(p < 0) | (p >= size) for p, size in zip(places, shape, strict=True)])
         windows = numbers[tuple(p % size for p, size in zip(places, shape, strict=True))]

@@ -1,7 +1,9 @@
 """A lattice and its units of measure, closed into a predictor of (time, cell) records."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -34,11 +36,13 @@ class FieldLoop:
         return self.lattice.network.reach + settling(self.lattice.network)
 
     def locate(self, record: Floats, origins: Integers) -> Floats:
-        """(origin, sample, cell): the rows before each origin. Gaps there call for more of them."""
-        rows = lead_in(record, origins, self.needs)
-        if np.isnan(rows[..., self.units.live]).any():
-            return lead_in(record, origins, self.needs + WASHOUT)
-        return rows
+        """(origin, sample, cell): the rows before each origin."""
+        return self.enough(partial(lead_in, record, origins))
+
+    def enough(self, newest: Callable[[int], Floats]) -> Floats:
+        """Of the newest rows, as many as it needs, or more if it must bridge gaps in those."""
+        rows = newest(self.needs)
+        return newest(self.needs + WASHOUT) if np.isnan(rows[..., self.units.live]).any() else rows
 
     def roll(self, places: Floats, steps: int, device: str = CPU) -> Rollout:
         future = np.broadcast_to(np.nan, (len(places), steps, places.shape[2]))

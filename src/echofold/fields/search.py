@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from echofold.evaluation.assessment import Assessment
+from echofold.fields.designing import Size
 from echofold.fields.exams import MOST_VALUES, Exam, Marks
 from echofold.fields.loop import FieldLoop
-from echofold.fields.space import Size, Space
-from echofold.fields.training import Design, train_all
+from echofold.fields.space import Space
+from echofold.fields.training import train_all
 from echofold.models.holdout import FAILED
 from echofold.support.arrays import Floats
 from echofold.support.devices import CPU
@@ -32,12 +33,15 @@ _WORTH_GROWING = 0.03
 
 
 class Trial(NamedTuple):
-    skill: float
     marks: Marks
     recipe: Recipe
     size: Size
     seed: int
     loop: FieldLoop | None
+
+    @property
+    def skill(self) -> float:
+        return self.marks.skill
 
 
 class Found(NamedTuple):
@@ -70,13 +74,15 @@ class FieldSearch:
     trials: int = 0
 
     def run(self) -> Found:
-        first = self._first_rung()
+        first = self._first_rung(self._survey())
         lasts = first[0].marks.valid_steps
         horizon = _LONGEST_HORIZON if lasts > 0.8 * _FIRST_HORIZON else max(12, round(3 * lasts))
         exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, horizon, _VALUES[1])
-        return self._finished(self._last_rung(self._second_rung(first, exam), exam))
+        second = self._second_rung(first, exam)
+        return self._finished(self._last_rung(second, exam))
 
-    def _first_rung(self) -> list[Trial]:
+    def _survey(self) -> int:
+        """Learn how well one step can be predicted. Returns the overlap that this takes."""
         exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, 1, _VALUES[0] / 10)
         probes = self._try(self.space.probes(), self._size(0), exam)
         error = min(probe.marks.first_error for probe in probes)
@@ -84,8 +90,11 @@ class FieldSearch:
         near = next(probe for probe in probes if probe.marks.first_error <= 1.1 * error)
         self.space = replace(self.space, error=float(np.clip(error, 1e-12, 1)))
         self.advance()
+        return near.recipe["overlap"]
+
+    def _first_rung(self, overlap: int) -> list[Trial]:
         exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, _FIRST_HORIZON, _VALUES[0])
-        openings = self.space.openings(near.recipe["overlap"])
+        openings = self.space.openings(overlap)
         study = Study(self.space.suggest, len(openings), batch_size(_BATCH, self.effort), self.rng)
         count = max(len(openings), round(_TRIALS * self.effort**0.6))
         found = study.explore(partial(self._try, size=self._size(0), exam=exam), count, openings)
@@ -98,7 +107,7 @@ class FieldSearch:
         """The leaders again over a longer horizon: as they were, and grown."""
         leaders = first[: max(2, round(4 * self.effort**0.4))]
         marks = task_map(exam.marks, [trial.loop for trial in leaders])
-        again = [t._replace(skill=m.skill, marks=m) for t, m in zip(leaders, marks, strict=True)]
+        again = [t._replace(marks=m) for t, m in zip(leaders, marks, strict=True)]
         variants = [recipe for trial in leaders for recipe in self.space.grown(trial.recipe)]
         found = ranked(again + self._try(variants, self._size(1), exam))
         self.advance()
@@ -129,7 +138,7 @@ class FieldSearch:
         if loop is None or after.skill < before.skill - 0.5 - 0.2 * abs(before.skill):
             loop = best.loop
         samples = len(self.record) - self._row(_TESTED_FROM)
-        facts = {"chosen": described(self.space, best.recipe, design), "test_samples": samples}
+        facts = {"chosen": self.space.describe(best.recipe, design), "test_samples": samples}
         assessment = test.assessment(best.loop, trials=self.trials, **facts)
         self.advance()
         return Found(loop, assessment)
@@ -143,12 +152,8 @@ class FieldSearch:
         ]
         loops = train_all(designs, known, exam.device)
         self.trials += len(recipes)
-        return [
-            Trial(marks.skill, marks, recipe, size, seed, loop)
-            for marks, recipe, seed, loop in zip(
-                task_map(exam.marks, loops), recipes, seeds, loops, strict=True
-            )
-        ]
+        results = zip(task_map(exam.marks, loops), recipes, seeds, loops, strict=True)
+        return [Trial(marks, recipe, size, seed, loop) for marks, recipe, seed, loop in results]
 
     def _exam(self, first: float, last: float, horizon: int, values: float) -> Exam:
         span, space = range(self._row(first), self._row(last)), self.space
@@ -164,13 +169,3 @@ class FieldSearch:
 
     def _row(self, share: float) -> int:
         return round(share * len(self.record))
-
-
-def described(space: Space, recipe: Recipe, design: Design) -> str:
-    layout, network, readouts = space.layout(recipe), design.network, len(design.tiling.members)
-    patch, patches = " × ".join(map(str, space.grid.core(layout))), len(design.tiling.kinds)
-    return (
-        f"{patches:,} patch{'es' * (patches > 1)} of {patch} with an overlap of {layout.overlap}, "
-        f"each with {network.units:,} {'linked ' * network.remembers}units and {network.reach} "
-        f"tap{'s' * (network.reach > 1)}; {readouts:,} readout{'s' * (readouts > 1)}"
-    )

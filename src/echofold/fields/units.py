@@ -1,6 +1,7 @@
 """Standard units for a field. All cells have one scale, so that patches can share a readout."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -61,25 +62,22 @@ class Climate:
     def live(self) -> Mask:
         return self.cells.high > self.cells.low
 
-    @property
+    @cached_property
     def deviation(self) -> float:
         """Of a typical live cell about its own mean."""
-        largest = self.cells.scale[self.live].max()
-        return float(largest * np.sqrt(np.mean((self.cells.scale[self.live] / largest) ** 2)))
+        return _rms(self.cells.scale[self.live])
 
     def units(self, anomalies: bool) -> FieldUnits:
         """About each cell's own mean, or else about one for all, which keeps like cells alike."""
         means, live = np.where(self.measured, self.cells.centre, np.nan), self.live
         centre = means if anomalies else np.where(live, means[live].mean(), means)
-        scale = float(
-            np.hypot(self.deviation, self.deviation * _rms((means - centre)[live] / self.deviation))
-        )
+        scale = float(np.hypot(self.deviation, _rms((means - centre)[live])))
         low, high = (self.cells.low - centre)[live].min(), (self.cells.high - centre)[live].max()
         margin = _MARGIN * (high - low)
-        return FieldUnits(
-            centre, means, live, scale, np.array([low - margin, high + margin]) / scale
-        )
+        limits = np.array([low - margin, high + margin]) / scale
+        return FieldUnits(centre, means, live, scale, limits)
 
 
 def _rms(values: Floats) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+    """Without squaring, which could overflow."""
+    return float(np.hypot.reduce(values, initial=0) / len(values) ** 0.5)
