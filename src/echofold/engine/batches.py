@@ -34,11 +34,14 @@ def feed_batch(
     count, steps, _ = future.shape
     limits = scaling.limits(cursors.recent)[..., : head.variables]
     predictions, free_steps = np.empty((count, steps, head.variables)), np.empty(count, int)
-    after = empty_cursors(network, count)
+    after, is_unknown = empty_cursors(network, count), np.isnan(future).all()
 
     def run(group: _Group) -> None:
         # Units are converted here, so that this work is spread over the cores too.
-        samples = group.to_lanes(scaling.apply(future[group.runs]))
+        if is_unknown:
+            samples = np.broadcast_to(np.nan, future.shape[1:] + np.shape(group.runs))
+        else:
+            samples = group.to_lanes(scaling.apply(future[group.runs]))
         bounds, *place = (group.to_lanes(array[group.runs]) for array in (limits, *cursors))
         fed = Runner(network, head, bounds, Cursor(*place), samples, refuges=refuges).finish()
         predictions[group.runs] = scaling.undo(group.from_lanes(fed.predictions))

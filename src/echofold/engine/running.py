@@ -103,26 +103,28 @@ class Runner:
         self._network, self._head, self._done = network, head, 0
         self._work = lay_out(network, head, *arrays, **options)
         self._signal = self._work.signal.reshape(-1, network.channels, *self._work.memory.shape[1:])
+        products = 1 + head.packed.size + network.tiles.link_weights.size + network.tiles.dense.size
+        self._stride = 1 + WORK_PER_CALL // products
 
     def run_to(self, stop: int) -> None:
         tiles, head = self._network.tiles, self._head
-        products = 1 + head.packed.size + tiles.link_weights.size + tiles.dense.size
-        stride = 1 + WORK_PER_CALL // products
         stop = min(stop, len(self._work.predictions))
-        for start in range(self._done, stop, stride):
+        for start in range(self._done, stop, self._stride):
             stop_if_abandoned()
-            self._done = min(start + stride, stop)
+            self._done = min(start + self._stride, stop)
             loops.run(tiles, head.packed, bool(head.squares), self._work, start, self._done)
 
     def cursor(self) -> Cursor:
+        """Where it stands, as views that the next step changes."""
         recent = self._signal[self._done : self._done + self._network.reach]
-        return Cursor(self._work.memory[: self._network.units].copy(), recent.copy())
+        return Cursor(self._work.memory[: self._network.units], recent)
 
     def finish(self) -> Fed:
         steps, runs = len(self._work.predictions), self._signal.shape[2:]
         self.run_to(steps)
         predictions = self._work.predictions.reshape(steps, self._head.variables, *runs)
-        return Fed(predictions, self._work.free_steps.reshape(runs), self.cursor())
+        after = Cursor(*map(np.copy, self.cursor()))
+        return Fed(predictions, self._work.free_steps.reshape(runs), after)
 
 
 def _check(
