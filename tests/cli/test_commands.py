@@ -31,7 +31,8 @@ def test_forecast_prints_what_the_library_returns(run, record, lorenz):
     status, out, messages = run("forecast", record, "--steps", 50, "--model", "esn", "--seed", 3)
     assert status == 0
     assert "Variables: x, y, z" in messages
-    np.testing.assert_array_equal(table(out), ef.preset("esn", 3).fit(lorenz[:2000]).forecast(50))
+    printed = np.loadtxt(io.StringIO(out), delimiter=",", skiprows=1)[:, 1:]
+    np.testing.assert_array_equal(printed, ef.preset("esn", 3).fit(lorenz[:2000]).forecast(50))
     np.testing.assert_allclose(table(out).index, 0.02 * np.arange(2000, 2050))
 
 

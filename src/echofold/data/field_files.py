@@ -110,12 +110,23 @@ def write_field(path: Path, field: Any) -> None:
     with replacing(path) as draft:
         try:
             if engine == "zarr":
-                dataset.to_zarr(draft, consolidated=False)
+                _write_store(dataset, draft)
             else:
                 dataset.to_netcdf(draft, engine=engine)
         except (RuntimeError, TypeError, ValueError) as error:
             remedy = "Check that the disk has room, or write CSV"
             raise OSError(0, f"{printable(error).rstrip('.')}. {remedy}") from error
+
+
+def _write_store(dataset: Any, folder: Path) -> None:
+    """By way of memory: after a failure, Zarr's own writes would go on behind the cleaning up."""
+    from zarr.storage import MemoryStore
+
+    parts: dict[str, Any] = {}
+    dataset.to_zarr(MemoryStore(parts), consolidated=False)
+    for name, content in parts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.to_bytes())
 
 
 def as_table(field: Any) -> Any:
