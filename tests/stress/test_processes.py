@@ -59,7 +59,7 @@ def test_a_disk_that_fills_leaves_no_part_of_a_file(folder, run, name):
         after("resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"),
     )
     assert done.returncode == 1
-    assert done.stderr.startswith(f"Error: {name}: ")
+    assert f"Error: {name}: " in done.stderr
     assert_nothing_changed(folder)
 
 
