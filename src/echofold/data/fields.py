@@ -69,10 +69,7 @@ def _is_xarray(data: Any) -> bool:
 
 
 def _flattened(data: Any, what: str) -> tuple[Floats, FieldForm]:
-    if hasattr(data, "shape"):  # Before a large one is read.
-        _check_shape(data.shape, what)
-    values = real_numbers(data, what)
-    _check_shape(values.shape, what)
+    values = real_numbers(data, what, _check_shape)
     return values.reshape(len(values), -1), FieldForm(values.shape[1:])
 
 

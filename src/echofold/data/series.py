@@ -1,6 +1,7 @@
 """Series in and out: what a user passes becomes float64 rows, and results return in its form."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ def as_record(data: Any, what: str = "The series", like: Form | None = None) -> 
     if is_pandas(data):
         record = _from_pandas(data, what, like)
     else:
-        values = _numbers(data, what)
+        values = real_numbers(data, what, _check_shape)
         rows = values.reshape(len(values), -1)
         record = Record(rows, Form(rows.shape[1], flat=values.ndim == 1))
     if like and record.form.variables != like.variables:
@@ -102,7 +103,8 @@ def _from_pandas(data: Any, what: str, like: Form | None) -> Record:
             )
     if len(data):
         data = regularize(data)
-    values = _numbers(data.to_numpy(dtype=float, na_value=np.nan), what).reshape(len(data), -1)
+    numbers = data.to_numpy(dtype=float, na_value=np.nan)
+    values = real_numbers(numbers, what, _check_shape).reshape(len(data), -1)
     form = Form(values.shape[1], flat, tuple(map(plain_name, labels)), Timeline.of(data.index))
     return Record(values, form, data.index)
 
@@ -125,14 +127,6 @@ def _matching_columns(frame: Any, names: tuple[Name, ...], what: str) -> Any:
     return frame.iloc[:, [given.index(name) for name in names]]
 
 
-def _numbers(data: Any, what: str) -> Floats:
-    if hasattr(data, "shape"):  # Before a large one is read.
-        _check_shape(tuple(data.shape), what)
-    values = real_numbers(data, what)
-    _check_shape(values.shape, what)
-    return values
-
-
 def _check_shape(shape: tuple[int, ...], what: str) -> None:
     if len(shape) not in (1, 2) or 0 in shape:
         hint = " A field on a grid needs FieldForecaster." * (len(shape) == 3)
@@ -146,8 +140,12 @@ def _check_shape(shape: tuple[int, ...], what: str) -> None:
         )
 
 
-def real_numbers(data: Any, what: str) -> Floats:
-    """An array of any shape, in which every value is finite or NaN."""
+def real_numbers(
+    data: Any, what: str, check_shape: Callable[[tuple[int, ...], str], None]
+) -> Floats:
+    """An array of a shape that passes the check, in which every value is finite or NaN."""
+    if hasattr(data, "shape"):  # Before a large one is read.
+        check_shape(tuple(data.shape), what)
     try:
         values = float_rows(data)
     except (TypeError, ValueError) as error:
@@ -160,6 +158,7 @@ def real_numbers(data: Any, what: str) -> Floats:
             f"{what} is infinite at row {np.argwhere(np.isinf(values))[0, 0]}. Remove that value, "
             "or make it NaN to mark a gap."
         )
+    check_shape(values.shape, what)
     return values
 
 

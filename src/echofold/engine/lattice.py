@@ -10,6 +10,7 @@ from echofold.engine.network import Network, pad_rows
 from echofold.engine.packs import LANES
 from echofold.support import limits
 from echofold.support.arrays import Floats, Integers, require
+from echofold.support.checks import whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class Tiling:
     kinds: Integers  # Which readout each patch uses.
 
     def __post_init__(self) -> None:
-        require(np.array([self.cells]), int, (1,), 1, limits.CELLS)
+        whole("cells", self.cells, 1, limits.CELLS)
         require(self.kinds, int, (None,), 0, self.cells)
         require(self.windows, int, (len(self.kinds), None), 0, self.cells)
         require(self.cores, int, (len(self.kinds), None), 0, self.cells)

@@ -10,7 +10,7 @@ from echofold.engine.activations import ACTIVATIONS
 from echofold.engine.packs import LANES, aligned_zeros, padded
 from echofold.support import limits
 from echofold.support.arrays import Floats, Integers, require
-from echofold.support.checks import flag
+from echofold.support.checks import flag, whole
 
 
 class Tiles(NamedTuple):
@@ -49,7 +49,7 @@ class Network:
 
     def __post_init__(self) -> None:
         units, links = self.units, len(self.link_weights)
-        require(np.array([self.channels]), int, (1,), 1, limits.LINKS)
+        whole("channels", self.channels, 1, limits.LINKS)
         require(self.bias, float, (units,))
         require(self.leak, float, (units,))
         require(self.input_weights, float, (units, len(self.taps)))
@@ -61,8 +61,8 @@ class Network:
         require(self.taps, int, (None, 2), -1, [limits.REACH, self.channels - 1])
         require(self.taps[:, 1], int, (None,), 0)
         require(self.groups, int, (None, 2), 0, [units, len(ACTIVATIONS) - 1])
-        require(np.array([self.groups[:, 0].sum()]), int, (1,), units, units)
-        require(np.array([self.hidden]), int, (1,), 0, units)
+        whole("The units in all groups", self.groups[:, 0].sum(), units, units)
+        whole("hidden", self.hidden, 0, units)
 
     @property
     def units(self) -> int:

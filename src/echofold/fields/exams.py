@@ -13,6 +13,7 @@ from echofold.fields.units import Climate
 from echofold.models.base import Rollout
 from echofold.models.holdout import FAILED, skill_of
 from echofold.support.arrays import Floats
+from echofold.support.devices import CPU
 
 _MOST_ORIGINS = 48
 MOST_VALUES = 3_000_000  # In one forecast, unless that leaves it only a few steps.
@@ -32,7 +33,7 @@ class Exam:
     past: Floats  # (origin, sample, cell)
     truth: Floats  # (origin, step, cell), NaN where a cell is not live.
     climate: Climate
-    device: str
+    device: str = CPU
 
     @classmethod
     def of(
@@ -44,7 +45,6 @@ class Exam:
         values: float,
         fewest: int,
         climate: Climate,
-        device: str,
     ) -> Self:
         """As many forecasts within `span` as come to about this many values, and at least two."""
         frames = values / record.shape[1]
@@ -52,16 +52,19 @@ class Exam:
         count = int(np.clip(frames / (steps + lead / 4), 2, _MOST_ORIGINS))
         origins = np.unique(np.linspace(span.start, span.stop - steps, count).round().astype(int))
         truth = np.where(climate.live, lead_in(record, origins + steps, steps), np.nan)
-        return cls(lead_in(record, origins, lead), truth, climate, device)
+        return cls(lead_in(record, origins, lead), truth, climate)
 
     @property
     def steps(self) -> int:
         return self.truth.shape[1]
 
+    def forecast(self, loop: FieldLoop) -> Rollout:
+        return self._forecast(loop, self.past, self.steps)
+
     def marks(self, loop: FieldLoop | None) -> Marks:
-        if loop is None:
-            return Marks()
-        forecast = self._forecast(loop, self.past, self.steps)
+        return Marks() if loop is None else self.marks_of(loop, self.forecast(loop))
+
+    def marks_of(self, loop: FieldLoop, forecast: Rollout) -> Marks:
         errors = self._errors(forecast.values)
         first = errors[:, 0][~np.isnan(errors[:, 0])]
         scale = np.full(self.truth.shape[2], self.climate.deviation)
@@ -71,14 +74,10 @@ class Exam:
             float(valid_steps(errors, np.zeros_like(errors), variance=errors.shape[2]).mean()),
         )
 
-    def assessment(self, loop: FieldLoop, **facts: object) -> Assessment:
+    def assessment(self, forecast: Rollout, **facts: object) -> Assessment:
         means = self.climate.cells.centre
         newest = np.where(np.isnan(self.past[:, -1:]), means, self.past[:, -1:])
-        forecasts = {
-            OURS: self._forecast(loop, self.past, self.steps).values,
-            "mean": means,
-            "persistence": newest,
-        }
+        forecasts = {OURS: forecast.values, "mean": means, "persistence": newest}
         return Assessment.of(
             {name: self._errors(f) for name, f in forecasts.items()}, None, **facts
         )

@@ -14,7 +14,6 @@ from echofold.fields.space import Space
 from echofold.fields.training import train_all
 from echofold.models.holdout import FAILED
 from echofold.support.arrays import Floats
-from echofold.support.devices import CPU
 from echofold.support.errors import DataError
 from echofold.support.optimising import Recipe, Study, batch_size, ranked
 from echofold.support.progress import Advance
@@ -133,13 +132,14 @@ class FieldSearch:
         test = replace(self._exam(_TESTED_FROM, 1, horizon, 2 * _VALUES[1]), device=self.device)
         design = self.space.design(best.recipe, best.size, self._row(_VALIDATED_FROM), best.seed)
         (loop,) = train_all([design], self.record, self.device)
-        before, after = task_map(test.marks, [best.loop, loop])
+        unseen = test.forecast(best.loop)
+        before, after = test.marks_of(best.loop, unseen), test.marks(loop)
         # The settings lie near the edge of stability, and other examples can tip them over it.
         if loop is None or after.skill < before.skill - 0.5 - 0.2 * abs(before.skill):
             loop = best.loop
         samples = len(self.record) - self._row(_TESTED_FROM)
         facts = {"chosen": self.space.describe(best.recipe, design), "test_samples": samples}
-        assessment = test.assessment(best.loop, trials=self.trials, **facts)
+        assessment = test.assessment(unseen, trials=self.trials, **facts)
         self.advance()
         return Found(loop, assessment)
 
@@ -161,7 +161,7 @@ class FieldSearch:
         fewest = max(12, min(150, MOST_VALUES // self.record.shape[1]) * (last == 1))
         values *= min(1, self.effort**0.5)
         lead = min(space.lead, span.stop)
-        return Exam.of(self.record, span, lead, horizon, values, fewest, space.climate, CPU)
+        return Exam.of(self.record, span, lead, horizon, values, fewest, space.climate)
 
     def _size(self, rung: int) -> Size:
         work = _WORK[rung] * (self.effort if rung else min(self.effort, 4) ** 0.7)

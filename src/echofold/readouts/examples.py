@@ -126,7 +126,7 @@ class Examples:
                 bounds = limits[:, : active.variables]
                 runner = Runner(self.network, active, bounds, cursor, heard, features)
                 cursor = runner.finish().after
-                check_bounded(cursor.state)
+                _check_bounded(cursor.state)
                 self.passed.append(cursor)
                 if usable[rows].any():
                     kept = _as_slice(usable[rows])
@@ -157,7 +157,7 @@ def _as_slice(mask: Mask) -> Mask | slice:
     return slice(first, None) if mask[first:].all() else mask
 
 
-def check_bounded(state: Floats) -> None:
+def _check_bounded(state: Floats) -> None:
     if not np.abs(state).max(initial=0) < 1e30:
         raise SettingError(
             "The reservoir's state grew without bound. Linear and relu units need a "

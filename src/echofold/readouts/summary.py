@@ -11,6 +11,7 @@ from scipy.linalg import cho_solve, solve_triangular
 
 from echofold.engine import lapack
 from echofold.support.arrays import Floats, require
+from echofold.support.checks import whole
 
 
 @dataclass(eq=False)
@@ -20,7 +21,7 @@ class Summary:
 
     def __post_init__(self) -> None:
         require(self.triangle, float, (len(self.triangle),) * 2)
-        require(np.array([self.features]), int, (1,), 1, len(self.triangle))
+        whole("features", self.features, 1, len(self.triangle))
         self.triangle = np.require(self.triangle, requirements=["F", "W"])
 
     @classmethod
