@@ -145,3 +145,11 @@ def test_figures_show_truth_forecast_and_error(ocean, model, ring):
     forecast = model.forecast(3)
     last_error = ef.figures.field(forecast, ocean[-3:]).axes[8].collections[0].get_array()
     assert_allclose(last_error.filled(np.nan), (forecast - ocean[-3:])[-1])
+
+
+@pytest.mark.filterwarnings("error::echofold.DataWarning")
+def test_a_report_does_not_question_the_step_of_the_training_data(ring, tmp_path):
+    timed = xr.DataArray(ring, {"time": 0.01 * np.arange(len(ring))}, ("time", "x"))
+    model = quick_field(60, {"spectral_radius": 0, "leak": 1.0}).fit(timed)
+    ef.write_report(tmp_path / "page.html", model, timed, 5)
+    assert "Truth, forecast and error" in (tmp_path / "page.html").read_text(encoding="utf-8")

@@ -89,19 +89,18 @@ def _on_series(
 
 
 def _on_field(model: FieldForecaster, data: Any, steps: int) -> dict[str, Any]:
-    drawn = {"forecast": figures.field(model.forecast(steps, data))}
     rows, form, stamps, _ = as_field(data, like=model.form_)
+
+    def part(span: slice) -> Any:
+        """A view of what has been read, so that a file is not read again."""
+        return form.dress(rows[span], None if stamps is None else stamps[span])
+
+    drawn = {"forecast": figures.field(model.forecast(steps, part(slice(None))))}
     origin = max(len(rows) - steps, model.predictor_.needs, len(rows) // 2)
     if origin < len(rows):
-        past, truth = (
-            form.dress(rows[part], None if stamps is None else stamps[part])
-            for part in (
-                slice(max(0, origin - model.predictor_.needs), origin),
-                slice(origin, None),
-            )
-        )
         with warnings.catch_warnings(action="ignore", category=RunawayWarning):
-            drawn["hindcast"] = figures.field(model.forecast(len(rows) - origin, past), truth)
+            hindcast = model.forecast(len(rows) - origin, part(slice(origin)))
+        drawn["hindcast"] = figures.field(hindcast, part(slice(origin, None)))
     return {"figures": drawn, "samples": len(rows), "report": model.report_, "is_field": True}
 
 
