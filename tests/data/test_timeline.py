@@ -126,5 +126,5 @@ def test_an_even_frame_is_returned_untouched():
 
 
 def test_importing_does_not_load_pandas():
-    code = "import sys, echofold.data.timeline, echofold.data.files; print('pandas' in sys.modules)"
+    code = "import sys, echofold.data.timeline, echofold.io; print('pandas' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

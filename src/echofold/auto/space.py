@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from echofold.features import topologies
+from echofold.features.reservoir import Reservoir
 from echofold.models.forecaster import Forecaster
 from echofold.readouts.examples import interpolated
 from echofold.readouts.kalman import Kalman
 from echofold.readouts.ridge import Ridge
-from echofold.reservoirs import topologies
-from echofold.reservoirs.reservoir import Reservoir
 from echofold.support.arrays import Floats
 from echofold.support.optimising import Recipe
 

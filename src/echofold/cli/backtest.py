@@ -32,8 +32,8 @@ def backtest(
     """
     import pandas as pd
 
-    from echofold.data.files import to_csv
     from echofold.evaluation.backtest import training_rows
+    from echofold.io import to_csv
     from echofold.models.presets import BASELINES
 
     check_table_name(output)

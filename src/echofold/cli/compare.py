@@ -81,7 +81,7 @@ def _entrants(names: list[str], matrices: tuple[Path, ...]) -> dict[str, Any]:
 def _as_csv(result: "ef.Comparison", first_seed: int) -> str:
     import pandas as pd
 
-    from echofold.data.files import to_csv
+    from echofold.io import to_csv
 
     frame = pd.DataFrame({name: scores.ravel() for name, scores in result.scores.items()})
     draws, places = np.divmod(np.arange(len(frame)), len(result.origins))

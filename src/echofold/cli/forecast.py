@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import echofold as ef
+from echofold import io
 from echofold.cli.options import CHOICE, READING, Choice, File, Reading, is_for_fields
 from echofold.cli.terminal import (
     Output,
@@ -13,7 +14,6 @@ from echofold.cli.terminal import (
     deliver_series,
     say,
 )
-from echofold.data import files
 from echofold.support import checks, limits
 from echofold.support.errors import SettingError
 
@@ -80,7 +80,7 @@ def _share(level: float | None, model: Any) -> float | None:
 
 def _describe(model: Any, fitted: bool, series: Any, steps: int) -> None:
     if getattr(model, "labels_", (None,)) != (None,):
-        say(f"Recognised system: {files.printable(model.identify(series))}.")
+        say(f"Recognised system: {io.printable(model.identify(series))}.")
     if found := getattr(model, "report_", None):
         from echofold.auto.cleaning import trailing_gap
 

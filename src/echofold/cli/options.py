@@ -8,8 +8,8 @@ from cyclopts import Parameter
 
 import echofold as ef
 from echofold.cli.terminal import say
-from echofold.data.field_files import is_field_file
-from echofold.data.files import printable
+from echofold.io import printable
+from echofold.io.fields import is_field_file
 from echofold.support.devices import checked_device
 from echofold.support.errors import SettingError
 

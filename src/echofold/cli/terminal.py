@@ -7,7 +7,7 @@ from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
-from echofold.data.field_files import as_table, is_field_file, write_field
+from echofold.io.fields import as_table, is_field_file, write_field
 from echofold.support.errors import SettingError
 from echofold.support.files import write_atomically
 
@@ -47,7 +47,7 @@ def deliver(text: str, output: Path | None) -> None:
 
 def deliver_series(series: Any, output: Path | None) -> None:
     """A DataFrame or a DataArray, in the format that the name asks for."""
-    from echofold.data.files import to_csv
+    from echofold.io import to_csv
 
     if output and is_field_file(output):
         write_field(output, series)

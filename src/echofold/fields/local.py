@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echofold.engine.network import Network
-from echofold.reservoirs.reservoir import Reservoir
-from echofold.reservoirs.topologies import Random
+from echofold.features.reservoir import Reservoir
+from echofold.features.topologies import Random
 from echofold.support.arrays import Floats, Integers
 
 _SCATTER = 1.3  # How far the centres of neighbourhoods stray from the patch, in widths.

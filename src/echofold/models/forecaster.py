@@ -9,6 +9,7 @@ import numpy as np
 from echofold.data.scaling import Scaling
 from echofold.data.series import Record
 from echofold.engine.network import Head, Network
+from echofold.features.reservoir import Reservoir
 from echofold.models.attention_training import Lesson, by_label, train_attention
 from echofold.models.base import Model, Predictor
 from echofold.models.loop import Loop
@@ -21,7 +22,6 @@ from echofold.readouts.attention import Attention, Gated
 from echofold.readouts.examples import Examples, stretch_of
 from echofold.readouts.kalman import Kalman
 from echofold.readouts.ridge import Ridge
-from echofold.reservoirs.reservoir import Reservoir
 from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.devices import checked_device, device_setting

@@ -10,13 +10,13 @@ from echofold.data.scaling import Scaling
 from echofold.data.spooling import row_blocks, spooled
 from echofold.engine.network import Head, Network
 from echofold.engine.running import empty_cursors
+from echofold.features.reservoir import tap_table
+from echofold.features.spectrum import spectral_radius
 from echofold.models.base import Model
 from echofold.models.loop import Loop
 from echofold.models.ridge_training import train_ridge
 from echofold.readouts.examples import Examples, stretch_of
 from echofold.readouts.ridge import Ridge
-from echofold.reservoirs.reservoir import tap_table
-from echofold.reservoirs.spectrum import spectral_radius
 from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from echofold.features import topologies
+from echofold.features.mci import TwinRings
+from echofold.features.reservoir import Reservoir
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
 from echofold.models.linear import Linear, Mean, Persistence
 from echofold.models.nearest import NearestWindow
 from echofold.readouts.attention import Attention, Gated
-from echofold.reservoirs import topologies
-from echofold.reservoirs.mci import TwinRings
-from echofold.reservoirs.reservoir import Reservoir
 from echofold.support import checks
 
 

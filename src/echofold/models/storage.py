@@ -47,9 +47,9 @@ _CLASSES = {
     "readouts.kalman": "Kalman",
     "readouts.ridge": "Ridge",
     "readouts.summary": "Factor Gram",
-    "reservoirs.mci": "TwinRings",
-    "reservoirs.reservoir": "Reservoir",
-    "reservoirs.topologies": "Hyperbolic Random Ring RingWithJumps SmallWorld",
+    "features.mci": "TwinRings",
+    "features.reservoir": "Reservoir",
+    "features.topologies": "Hyperbolic Random Ring RingWithJumps SmallWorld",
 }
 _HOMES = {name: f"echofold.{home}" for home, names in _CLASSES.items() for name in names.split()}
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from echofold.data.fields import Field, as_field
-from echofold.data.files import printable
+from echofold.io import printable
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
 

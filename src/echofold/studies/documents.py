@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from echofold.data.files.output import printable
+from echofold.io.output import printable
 from echofold.support.files import write_atomically
 
 # Underscores start emphasis only at the start of a word.

@@ -13,7 +13,7 @@ from scipy import sparse
 from echofold.data.series import as_record
 from echofold.engine.network import Network
 from echofold.engine.running import Runner, blind_head, cursor_at
-from echofold.reservoirs.geometry import hyperbolic_distance
+from echofold.features.geometry import hyperbolic_distance
 from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError, SettingError

@@ -7,10 +7,10 @@ import numpy as np
 
 from echofold.data.systems import SYSTEMS, simulate
 from echofold.evaluation import metrics
+from echofold.features.topologies import Hyperbolic
 from echofold.models.forecaster import Forecaster
 from echofold.models.presets import preset
 from echofold.readouts.ridge import Ridge
-from echofold.reservoirs.topologies import Hyperbolic
 from echofold.support.arrays import Floats
 
 # The paper gives no sampling steps. These give about 15 to 20 samples an oscillation. On finer

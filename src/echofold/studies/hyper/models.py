@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from echofold.engine.network import Network
+from echofold.features.mci import TwinRings
+from echofold.features.reservoir import Reservoir
+from echofold.features.topologies import Hyperbolic, Random, Ring, RingWithJumps, SmallWorld
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
 from echofold.readouts.ridge import Ridge
-from echofold.reservoirs.mci import TwinRings
-from echofold.reservoirs.reservoir import Reservoir
-from echofold.reservoirs.topologies import Hyperbolic, Random, Ring, RingWithJumps, SmallWorld
 from echofold.support.settings import Settings
 
 MIX = ("tanh", "sine", "linear")

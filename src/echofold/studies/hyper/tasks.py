@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from echofold.data import datasets
 from echofold.data.systems import SYSTEMS, simulate
 from echofold.evaluation import metrics
 from echofold.evaluation.backtest import Backtest
+from echofold.io import datasets
 from echofold.models.base import Model
 from echofold.studies.contest import Contest
 from echofold.studies.hyper.models import InputsOnly

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from echofold.data.files import read
 from echofold.data.timeline import Timeline
+from echofold.io import read
 from echofold.support.errors import DataError
 
 VALUES = np.random.default_rng(0).normal(size=(20, 2)).round(12)

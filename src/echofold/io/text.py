@@ -12,9 +12,9 @@ from itertools import pairwise
 
 import pandas as pd
 
-from echofold.data.files import dates, layout, numbers
-from echofold.data.files.lines import Lines
-from echofold.data.files.table import Table, listing, named
+from echofold.io import dates, layout, numbers
+from echofold.io.lines import Lines
+from echofold.io.table import Table, listing, named
 from echofold.support.errors import DataError
 
 _SAMPLED_LINES = 200

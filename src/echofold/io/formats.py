@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from echofold.data.files.lines import Lines
-from echofold.data.files.numbers import decimal_mark, is_number
-from echofold.data.files.output import printable
-from echofold.data.files.table import Table, listing, named
-from echofold.data.files.text import read_text
+from echofold.io.lines import Lines
+from echofold.io.numbers import decimal_mark, is_number
+from echofold.io.output import printable
+from echofold.io.table import Table, listing, named
+from echofold.io.text import read_text
 from echofold.support.errors import DataError, EchofoldError, import_extra
 from echofold.support.files import PathLike
 

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from echofold.data.files.output import printable
+from echofold.io.output import printable
 from echofold.support.errors import DataError, import_extra
 from echofold.support.files import PathLike, replacing
 

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from echofold.engine.activations import ACTIVATIONS
 from echofold.engine.network import Network
-from echofold.reservoirs.spectrum import spectral_radius
-from echofold.reservoirs.topologies import Random
+from echofold.features.spectrum import spectral_radius
+from echofold.features.topologies import Random
 from echofold.support import checks, limits
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import SettingError

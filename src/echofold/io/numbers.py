@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 import numpy as np
 import pandas as pd
 
-from echofold.data.files.table import Table
+from echofold.io.table import Table
 from echofold.support.errors import DataError
 
 SPREADSHEET_ERRORS = ("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from echofold.data.files.numbers import SPREADSHEET_ERRORS
+from echofold.io.numbers import SPREADSHEET_ERRORS
 from echofold.support.arrays import Integers
 
 _ERRORS = "|".join(map(re.escape, SPREADSHEET_ERRORS))

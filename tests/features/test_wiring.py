@@ -6,8 +6,8 @@ import pytest
 from scipy import integrate, linalg, sparse, stats
 
 import echofold as ef
-from echofold.reservoirs import geometry
-from echofold.reservoirs.topologies import Hyperbolic, Random, Ring, RingWithJumps, SmallWorld
+from echofold.features import geometry
+from echofold.features.topologies import Hyperbolic, Random, Ring, RingWithJumps, SmallWorld
 
 
 def weights_of(seed=0, **settings):
@@ -92,7 +92,7 @@ def test_the_spectral_radius_is_the_one_asked_for(topology, units):
 @pytest.mark.parametrize("units", [300, 303, 400])
 @pytest.mark.parametrize("jump_weight", [0.01, 0.5, 30])
 def test_the_radius_of_a_long_narrow_loop(units, jump_weight, monkeypatch):
-    monkeypatch.setattr("echofold.reservoirs.spectrum._LONG", 100)
+    monkeypatch.setattr("echofold.features.spectrum._LONG", 100)
     topology = RingWithJumps(jump_weight=jump_weight)
     matrix = weights_of(0, units=units, topology=topology, spectral_radius=0.87)
     assert radius_of(matrix) == pytest.approx(0.87, rel=1e-8)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from echofold.reservoirs import geometry
+from echofold.features import geometry
 from echofold.support import checks, limits
 from echofold.support.arrays import Floats, Integers
 from echofold.support.settings import Settings

@@ -1,3 +1,4 @@
+from . import datasets as datasets
 from .output import printable as printable
 from .output import to_csv as to_csv
 from .reading import read as read

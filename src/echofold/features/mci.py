@@ -7,8 +7,8 @@ from scipy import sparse
 
 from echofold.engine.activations import LINEAR, SINE
 from echofold.engine.network import Network
-from echofold.reservoirs.reservoir import DEFAULT_UNITS, DISTRIBUTIONS, tap_table
-from echofold.reservoirs.topologies import Ring
+from echofold.features.reservoir import DEFAULT_UNITS, DISTRIBUTIONS, tap_table
+from echofold.features.topologies import Ring
 from echofold.support import checks, limits
 from echofold.support.settings import Settings
 

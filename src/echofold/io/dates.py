@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from echofold.data.files import numbers
-from echofold.data.files.table import Table
+from echofold.io import numbers
+from echofold.io.table import Table
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH = rf"(?:{_MONTHS})[a-z]*\.?"

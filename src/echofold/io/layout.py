@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from echofold.data.files import dates, numbers
+from echofold.io import dates, numbers
 from echofold.support.errors import DataError
 
 Row = Sequence[str]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from echofold.data.files.output import printable
+from echofold.io.output import printable
 from echofold.support.errors import DataError
 
 

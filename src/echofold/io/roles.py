@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 import numpy as np
 import pandas as pd
 
-from echofold.data.files import dates, numbers
-from echofold.data.files.table import Table
 from echofold.data.timeline import decimals_of
+from echofold.io import dates, numbers
+from echofold.io.table import Table
 
 CALENDAR = {
     "year": (1000, 2500),

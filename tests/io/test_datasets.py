@@ -9,7 +9,7 @@ import numpy as np
 import pooch
 import pytest
 
-from echofold.data.datasets import DATASETS, load
+from echofold.io.datasets import DATASETS, load
 from echofold.support.errors import DataError, EchofoldError, SettingError
 
 SUNSPOTS = "SN_m_tot_V2.0.csv"

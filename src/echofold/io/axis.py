@@ -9,10 +9,10 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from echofold.data.files import dates, numbers
-from echofold.data.files.roles import CALENDAR, Roles, calendar_part
-from echofold.data.files.table import listing
 from echofold.data.timeline import MOST_STEPS_PER_SAMPLE
+from echofold.io import dates, numbers
+from echofold.io.roles import CALENDAR, Roles, calendar_part
+from echofold.io.table import listing
 from echofold.support.errors import DataError
 
 _UNITS = {"MIN": "min", "d": "D", "H": "h", "w": "W", "M": "MS", "Q": "QS", "Y": "YS"}

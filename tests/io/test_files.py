@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from echofold.data.files import printable, read, to_csv
+from echofold.io import printable, read, to_csv
 from echofold.support.errors import DataError
 
 X = [1.5, -2.25, 1234.5, 0.75, 3.0]

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from echofold.data.files import axis, formats, numbers
-from echofold.data.files.output import printable
-from echofold.data.files.roles import PLAIN_MARKER, Roles
-from echofold.data.files.table import Table, listing
 from echofold.data.timeline import regularize
+from echofold.io import axis, formats, numbers
+from echofold.io.output import printable
+from echofold.io.roles import PLAIN_MARKER, Roles
+from echofold.io.table import Table, listing
 from echofold.support import checks
 from echofold.support.errors import DataError
 from echofold.support.files import PathLike
