@@ -44,7 +44,7 @@ def fitted_models():
 
 def observed(model):
     """What a user sees of a model, in a form that JSON holds."""
-    driving = {"inputs": np.full(STEPS, 20.0)} if getattr(model, "input_form_", None) else {}
+    driving = {"inputs": np.full(STEPS, 20.0)} if getattr(model, "input_schema_", None) else {}
     forecast = model.forecast(STEPS, **driving)
     stamps = forecast.time.values if hasattr(forecast, "dims") else getattr(forecast, "index", [])
     bounds = model.forecast_interval(STEPS) if isinstance(model, ef.AutoForecaster) else []

@@ -30,4 +30,4 @@ def test_every_class_of_the_current_format_is_in_some_file():
     for path in HERE.glob(f"format-{storage.FORMAT_VERSION}/*.safetensors"):
         with safetensors.safe_open(path, "numpy") as file:
             seen |= set(re.findall(r'"class": "(\w+)"', file.metadata()["model"]))
-    assert seen == set(storage._HOMES)
+    assert {storage._RENAMED.get(name, name) for name in seen} == set(storage._HOMES)

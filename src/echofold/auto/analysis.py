@@ -78,7 +78,7 @@ def analyze(y: Any, dt: float | None = None, count: int | None = None, **setting
     if count is not None:
         checks.whole("count", count, 1, 200)
     model = y if isinstance(y, AutoForecaster) else AutoForecaster(**settings).fit(y)
-    blend, report, timeline = model.blend, model.report_, model.form_.timeline
+    blend, report, timeline = model.blend, model.report_, model.schema_.timeline
     dt = dt or (timeline.step if timeline else None) or 1.0
     kind = "irregular" if report.forecastable else "noise"
     if report.forecastable and blend.free_beyond is not None:

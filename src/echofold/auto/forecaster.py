@@ -79,7 +79,7 @@ class AutoForecaster(Model):
         }
 
     def _cleaned(self, record: Record) -> Record:
-        return record._replace(values=without_wild_values(record.values, record.form.variables))
+        return record._replace(values=without_wild_values(record.values, record.schema.variables))
 
     def forecast_interval(
         self,
@@ -94,7 +94,7 @@ class AutoForecaster(Model):
         They surround what `forecast` returns for the same arguments.
         """
         level = checks.number("level", level, 0, 1, above=True, below=True)
-        forecast, form = self._forecast(steps, history, inputs, history_inputs)
+        forecast, schema = self._forecast(steps, history, inputs, history_inputs)
         unrest, gap = self.unrest_, self.gap_
         if history is not None:
             values = self._cleaned(self.recognise(history)[1]).values
@@ -102,7 +102,7 @@ class AutoForecaster(Model):
         lower, upper = self.intervals_.around(
             forecast, level, self.blend.runs_free(steps), unrest, gap
         )
-        return form.dress(lower), form.dress(upper)
+        return schema.wrap(lower), schema.wrap(upper)
 
     def to_forecaster(self) -> Forecaster:
         """The settings of the best reservoir, as an ordinary model that is yet to be fitted."""

@@ -79,7 +79,7 @@ class Reading:
         options: dict[str, Any] = asdict(self) | {"columns": names, "time": None, "inputs": None}
         future = ef.read(file, **options)
         known_inputs(
-            upcoming(as_record(series).form, future, steps), steps, file, as_record(past).form
+            upcoming(as_record(series).schema, future, steps), steps, file, as_record(past).schema
         )
         return future
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from echofold.data.calendars import ModelCalendar
 from echofold.data.labels import Labels, aligned, as_grid, even_times
-from echofold.data.series import Form, as_record, is_pandas, is_rearranged, real_numbers
+from echofold.data.series import Schema, as_record, is_pandas, is_rearranged, real_numbers
 from echofold.data.timeline import Timeline
 from echofold.support import limits
 from echofold.support.arrays import Floats, Integers
@@ -17,47 +17,50 @@ from echofold.support.errors import DataError
 
 
 @dataclass(frozen=True, eq=False)
-class FieldForm:
+class GridSchema:
     """What a field looked like, apart from its numbers."""
 
     shape: tuple[int, ...]
     labels: Labels | None = None
-    table: Form | None = None  # Of a DataFrame with a column for each cell.
+    table: Schema | None = None  # Of a DataFrame with a column for each cell.
 
     @property
     def timeline(self) -> Timeline | ModelCalendar | None:
         source = self.labels or self.table
         return source.timeline if source else None
 
-    def dress(self, rows: Floats, stamps: Any = None) -> Any:
+    def wrap(self, rows: Floats, stamps: Any = None) -> Any:
         """(time, cell) rows in this form, on the stamps that follow unless others are given."""
         if self.table:
-            return self.table.dress(rows, stamps)
+            return self.table.wrap(rows, stamps)
         values = rows.reshape(len(rows), *self.shape)
-        return self.labels.dress(values, stamps) if self.labels else values
+        return self.labels.wrap(values, stamps) if self.labels else values
 
 
 class Field(NamedTuple):
     rows: Floats  # (time, cell). NaN is a gap, or a masked cell if it is there throughout.
-    form: FieldForm
+    schema: GridSchema
     stamps: Any = None
     rearranged: bool = False  # Whether rows or cells are not where they were in the data.
 
 
-def as_field(data: Any, what: str = "The field", like: FieldForm | None = None) -> Field:
+def as_field(data: Any, what: str = "The field", like: GridSchema | None = None) -> Field:
     """Check a field and take its numbers, on the grid of `like` if that is given."""
     if is_pandas(data) and data.ndim == 2:
         rows, table, stamps = as_record(data, what, like.table if like else None)
         field = Field(
-            rows, FieldForm((table.variables,), table=table), stamps, is_rearranged(data, len(rows))
+            rows,
+            GridSchema((table.variables,), table=table),
+            stamps,
+            is_rearranged(data, len(rows)),
         )
     elif _is_xarray(data):
         field = _from_xarray(as_grid(data), what, like.labels if like else None)
     else:
         field = Field(*_flattened(data, what))
-    if like and field.form.shape != like.shape:
+    if like and field.schema.shape != like.shape:
         raise DataError(
-            f"{what} is on a grid of {field.form.shape}, but the model's is {like.shape}. Give the "
+            f"{what} is on a grid of {field.schema.shape}, but the model's is {like.shape}. Give the "
             "same grid, with time first."
         )
     return field
@@ -68,9 +71,9 @@ def _is_xarray(data: Any) -> bool:
     return xarray is not None and isinstance(data, xarray.DataArray | xarray.Dataset)
 
 
-def _flattened(data: Any, what: str) -> tuple[Floats, FieldForm]:
+def _flattened(data: Any, what: str) -> tuple[Floats, GridSchema]:
     values = real_numbers(data, what, _check_shape)
-    return values.reshape(len(values), -1), FieldForm(values.shape[1:])
+    return values.reshape(len(values), -1), GridSchema(values.shape[1:])
 
 
 def _check_shape(shape: tuple[int, ...], what: str) -> None:
@@ -93,9 +96,9 @@ def _from_xarray(array: Any, what: str, like: Labels | None) -> Field:
     is_even = np.array_equal(sources, np.arange(len(array)))
     # One from a file has an encoding, and is read only as it is sliced.
     data = array.data if is_even and not array.encoding else _Frames(array, sources)
-    rows, form = _flattened(data, what)
+    rows, schema = _flattened(data, what)
     labels = Labels.of(array, order, timeline)
-    return Field(rows, FieldForm(form.shape, labels), stamps, moved or not is_even)
+    return Field(rows, GridSchema(schema.shape, labels), stamps, moved or not is_even)
 
 
 class _Frames:

@@ -41,7 +41,7 @@ class Labels:
         attributes = _plain(array.attrs | mapping), _plain(array[time].attrs)
         return cls(name, time, tuple(space), order, coordinates, *attributes, timeline)
 
-    def dress(self, values: Floats, stamps: Any) -> Any:
+    def wrap(self, values: Floats, stamps: Any) -> Any:
         stamps = self.timeline.following(len(values)) if stamps is None else stamps
         times = {self.time: (self.time, stamps.rename(self.time), self.time_attributes)}
         array = import_extra("xarray", "xarray").DataArray(

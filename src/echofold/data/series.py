@@ -18,7 +18,7 @@ Name = str | int | float | tuple[Any, ...] | None
 
 
 @dataclass(frozen=True)
-class Form:
+class Schema:
     """What a series looked like, apart from its numbers."""
 
     variables: int
@@ -26,7 +26,7 @@ class Form:
     names: tuple[Name, ...] | None = None  # With `timeline`, only for pandas.
     timeline: Timeline | None = None
 
-    def dress(self, values: Floats, index: Any = None) -> Any:
+    def wrap(self, values: Floats, index: Any = None) -> Any:
         """`values` in this form, on the stamps that follow the series unless `index` is given."""
         if self.names is None or self.timeline is None:
             return values[..., 0] if self.flat else values
@@ -42,7 +42,7 @@ class Record(NamedTuple):
     """One unbroken series."""
 
     values: Floats  # (time, channel): the variables, then any known inputs. NaN is a gap.
-    form: Form
+    schema: Schema
     stamps: Any = None  # The pandas index, if it came with one.
 
 
@@ -74,23 +74,23 @@ def several(data: Any) -> list[Any]:
     return [data] if are_rows else list(data)
 
 
-def as_record(data: Any, what: str = "The series", like: Form | None = None) -> Record:
+def as_record(data: Any, what: str = "The series", like: Schema | None = None) -> Record:
     """Check a series and take its numbers, with the variables of `like` if that is given."""
     if is_pandas(data):
         record = _from_pandas(data, what, like)
     else:
         values = real_numbers(data, what, _check_shape)
         rows = values.reshape(len(values), -1)
-        record = Record(rows, Form(rows.shape[1], flat=values.ndim == 1))
-    if like and record.form.variables != like.variables:
+        record = Record(rows, Schema(rows.shape[1], flat=values.ndim == 1))
+    if like and record.schema.variables != like.variables:
         raise DataError(
-            f"{what} has {record.form.variables} variables, but {like.variables} are expected. "
+            f"{what} has {record.schema.variables} variables, but {like.variables} are expected. "
             "Give the same variables as in training, with one row for each time step."
         )
     return record
 
 
-def _from_pandas(data: Any, what: str, like: Form | None) -> Record:
+def _from_pandas(data: Any, what: str, like: Schema | None) -> Record:
     flat = data.ndim == 1
     if like and like.names and not flat:
         data = _matching_columns(data, like.names, what)
@@ -105,8 +105,8 @@ def _from_pandas(data: Any, what: str, like: Form | None) -> Record:
         data = regularize(data)
     numbers = data.to_numpy(dtype=float, na_value=np.nan)
     values = real_numbers(numbers, what, _check_shape).reshape(len(data), -1)
-    form = Form(values.shape[1], flat, tuple(map(plain_name, labels)), Timeline.of(data.index))
-    return Record(values, form, data.index)
+    schema = Schema(values.shape[1], flat, tuple(map(plain_name, labels)), Timeline.of(data.index))
+    return Record(values, schema, data.index)
 
 
 def plain_name(label: Any) -> Name:
@@ -162,35 +162,35 @@ def real_numbers(
     return values
 
 
-def following(form: Form, data: Any) -> Record:
+def following(schema: Schema, data: Any) -> Record:
     """Samples that come after a series of this form. Stamps that they skip become gaps."""
-    record = as_record(_as_rows(data, form), "The new samples", like=form)
-    if form.timeline is None:
-        return Record(record.values, form)
+    record = as_record(_as_rows(data, schema), "The new samples", like=schema)
+    if schema.timeline is None:
+        return Record(record.values, schema)
     rows, stamps = len(record.values), record.stamps
-    if stamps is None or _counts_steps(stamps, form.timeline):
-        return Record(record.values, replace(form, timeline=form.timeline.advanced(rows)))
-    if len(form.timeline.after(stamps.to_series())) < rows:
+    if stamps is None or _counts_steps(stamps, schema.timeline):
+        return Record(record.values, replace(schema, timeline=schema.timeline.advanced(rows)))
+    if len(schema.timeline.after(stamps.to_series())) < rows:
         raise DataError(f"The sample at {stamps[0]} has been seen already. Give only new ones.")
-    skipped = form.timeline.steps_before(stamps)
+    skipped = schema.timeline.steps_before(stamps)
     values = np.pad(record.values, [(skipped, 0), (0, 0)], constant_values=np.nan)
-    timeline = form.timeline.advanced(len(values))
+    timeline = schema.timeline.advanced(len(values))
     if timeline.step:  # Going on from rounded stamps alone would drift.
         timeline = replace(timeline, last=stamps[-1:].item())
-    return Record(values, replace(form, timeline=timeline))
+    return Record(values, replace(schema, timeline=timeline))
 
 
-def upcoming(form: Form, inputs: Any, steps: int) -> Any:
+def upcoming(schema: Schema, inputs: Any, steps: int) -> Any:
     """Future inputs. If both they and the series have stamps, the rows that follow the series."""
-    if form.timeline is None or not is_pandas(inputs):
+    if schema.timeline is None or not is_pandas(inputs):
         return inputs
-    if _counts_steps(inputs.index, None if len(inputs) == steps else form.timeline):
+    if _counts_steps(inputs.index, None if len(inputs) == steps else schema.timeline):
         return inputs
-    later = form.timeline.after(regularize(inputs))
-    if len(later) and form.timeline.steps_before(later.index[:1000]):
+    later = schema.timeline.after(regularize(inputs))
+    if len(later) and schema.timeline.steps_before(later.index[:1000]):
         raise DataError(
             f"The future inputs start at {later.index[0]}, but the forecast starts at "
-            f"{form.timeline.following(1)[0]}. Give their values from there on."
+            f"{schema.timeline.following(1)[0]}. Give their values from there on."
         )
     if not len(later):
         raise DataError("The future inputs end before the forecast starts. Give later values.")
@@ -210,14 +210,14 @@ def _counts_steps(index: Any, series: Timeline | None) -> bool:
     return True
 
 
-def _as_rows(data: Any, form: Form) -> Any:
+def _as_rows(data: Any, schema: Schema) -> Any:
     """A single sample as a series of one row."""
-    if np.ndim(data) == 0 or (np.ndim(data) == 1 and 1 < len(data) == form.variables):
+    if np.ndim(data) == 0 or (np.ndim(data) == 1 and 1 < len(data) == schema.variables):
         return data.to_frame().T if is_pandas(data) else np.reshape(data, (1, -1))
     return data
 
 
-def known_inputs(inputs: Any, rows: int, what: str, like: Form | None = None) -> Record:
+def known_inputs(inputs: Any, rows: int, what: str, like: Schema | None = None) -> Record:
     """Check inputs that must be known at each of `rows` steps. Later rows are left for later."""
     record = as_record(inputs, what, like)
     if len(record.values) < rows:
@@ -229,7 +229,7 @@ def known_inputs(inputs: Any, rows: int, what: str, like: Form | None = None) ->
         raise DataError(
             f"{what} is missing at row {gaps.argmax()}. Known inputs must be complete: fill it in."
         )
-    return record._replace(form=replace(record.form, timeline=None))
+    return record._replace(schema=replace(record.schema, timeline=None))
 
 
 def with_inputs(record: Record, inputs: Record, what: str) -> Record:

@@ -67,7 +67,7 @@ def backtest(
     """
     record = as_record(y) if fit else model.recognise(y)[1]
     values = record.values
-    actual = values if truth is None else as_record(truth, "The truth", record.form).values
+    actual = values if truth is None else as_record(truth, "The truth", record.schema).values
     if len(actual) != len(values):
         raise DataError(f"The truth has {len(actual)} rows, not {len(values)}. Give one a sample.")
     split = training_rows(train, len(values))
@@ -78,7 +78,7 @@ def backtest(
         raise DataError("The test data are constant or missing, so there is nothing to score.")
     known = None
     if inputs is not None:
-        driving = known_inputs(inputs, len(values), "inputs", None if fit else model.input_form_)
+        driving = known_inputs(inputs, len(values), "inputs", None if fit else model.input_schema_)
         known = with_inputs(record, driving, "inputs").values[:, values.shape[1] :]
     if fit:
         model = model.clone().fit(values[:split], None if known is None else known[:split])

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echofold.data.fields import Field, FieldForm, as_field
+from echofold.data.fields import Field, GridSchema, as_field
 from echofold.fields.cleaning import cleaned
 from echofold.fields.designing import Given
 from echofold.fields.grid import Grid
@@ -77,14 +77,14 @@ class FieldForecaster(Estimator):
         given, rng = self._given(), checks.generator(self.random_state)
         effort = checks.number("effort", self.effort, 0, 100, above=True)
         show, device = checks.flag("verbose", self.verbose), checked_device(self.device)
-        rows, form, *_ = as_field(field)
+        rows, schema, *_ = as_field(field)
         if len(rows) < FEWEST_SAMPLES:
             raise DataError(
                 f"Too few samples: the field has {len(rows)} time steps, and a model takes at "
                 f"least {FEWEST_SAMPLES}. Give more, with time as the first axis."
             )
-        periodic, (rows, climate) = self._periodic(form), cleaned(rows)
-        space = Space(Grid(climate.live.reshape(form.shape), periodic), climate, given)
+        periodic, (rows, climate) = self._periodic(schema), cleaned(rows)
+        space = Space(Grid(climate.live.reshape(schema.shape), periodic), climate, given)
         with (
             serial_blas(),
             progress("Choosing a model", STAGES, show and not given.complete) as advance,
@@ -95,45 +95,45 @@ class FieldForecaster(Estimator):
                 found = FieldSearch(space, rows, effort, device, rng, advance).run()
         self.predictor_: FieldLoop = found.loop
         self.end_ = found.loop.locate(rows, np.array([len(rows)]))
-        self.form_, self.report_ = form, found.assessment
+        self.schema_, self.report_ = schema, found.assessment
         return self
 
     def forecast(self, steps: int, history: Any = None) -> Any:
         """The next `steps` samples after `history`, or else after the training data."""
         self._check_fitted()
         if history is None:
-            return self.form_.dress(self._roll(self.end_, steps)[0])
-        rows, form, *_ = self._read(history, "The history")
+            return self.schema_.wrap(self._roll(self.end_, steps)[0])
+        rows, schema, *_ = self._read(history, "The history")
         check_length(len(rows), self.predictor_.needs, "The history")
         places = self.predictor_.locate(rows, np.array([len(rows)]))
-        return form.dress(self._roll(places, steps)[0])
+        return schema.wrap(self._roll(places, steps)[0])
 
     def forecast_from(self, field: Any, origins: ArrayLike, steps: int) -> Floats:
         """Many forecasts at once, shaped (origin, step, x) or (origin, step, x, y).
 
         Forecast i sees only `field[:origins[i]]`, and its first row estimates `field[origins[i]]`.
         """
-        rows, form, _, rearranged = self._read(field, "The field")
+        rows, schema, _, rearranged = self._read(field, "The field")
         refuse_if_rearranged(rearranged)
         starts = checked_origins(origins, self.predictor_.needs, len(rows))
         values = self._roll(self.predictor_.locate(rows, starts), steps)
-        return values.reshape(*values.shape[:2], *form.shape)
+        return values.reshape(*values.shape[:2], *schema.shape)
 
     def predict(self, field: Any) -> Any:
         """Open loop: row t estimates `field[t + 1]` from the samples up to `field[t]`."""
-        rows, form, stamps, _ = self._read(field, "The field")
+        rows, schema, stamps, _ = self._read(field, "The field")
         checks.whole("The number of values in the field", rows.size, 1, limits.VALUES)
         predictions = self.predictor_.predict(rows, checked_device(self.device))
-        return form.dress(predictions, next_stamps(stamps, form.timeline))
+        return schema.wrap(predictions, next_stamps(stamps, schema.timeline))
 
     def rehearse(self) -> None:
-        values = self.predictor_.roll(self.end_, 1).values.reshape(self.form_.shape)
+        values = self.predictor_.roll(self.end_, 1).values.reshape(self.schema_.shape)
         require(values.ravel()[self.predictor_.units.live], float, (None,))
 
     def _read(self, data: Any, what: str) -> Field:
         self._check_fitted()
-        field = as_field(data, what, like=self.form_)
-        warn_if_resampled(self.form_.timeline, field.form.timeline)
+        field = as_field(data, what, like=self.schema_)
+        warn_if_resampled(self.schema_.timeline, field.schema.timeline)
         return field
 
     def _roll(self, places: Floats, steps: int) -> Floats:
@@ -167,18 +167,18 @@ class FieldForecaster(Estimator):
             examples=optional(checks.whole, "examples", 10),
         )
 
-    def _periodic(self, form: FieldForm) -> tuple[bool, ...]:
-        names, flags = form.labels.space if form.labels else (), self.periodic
+    def _periodic(self, schema: GridSchema) -> tuple[bool, ...]:
+        names, flags = schema.labels.space if schema.labels else (), self.periodic
         if isinstance(flags, bool | np.bool_):
-            return (bool(flags),) * len(form.shape)
+            return (bool(flags),) * len(schema.shape)
         flags = tuple(flags) if isinstance(flags, list | tuple | np.ndarray) else (flags,)
         if names and all(isinstance(flag, str) and flag in names for flag in flags):
             return tuple(name in flags for name in names)
-        if len(flags) == len(form.shape) and all(isinstance(f, bool | np.bool_) for f in flags):
+        if len(flags) == len(schema.shape) and all(isinstance(f, bool | np.bool_) for f in flags):
             return tuple(map(bool, flags))
         named = f", or names from {names}" * bool(names)
         raise SettingError(
-            f"periodic must be True, False, a list of {len(form.shape)} of those{named}, but got "
+            f"periodic must be True, False, a list of {len(schema.shape)} of those{named}, but got "
             f"{self.periodic!r}."
         )
 

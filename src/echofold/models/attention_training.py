@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echofold.data.series import Form, Name, Record, plain_name, several
+from echofold.data.series import Name, Record, Schema, plain_name, several
 from echofold.engine.network import Head
 from echofold.engine.running import Cursor
 from echofold.models.loop import Loop
@@ -28,7 +28,7 @@ class Lesson(NamedTuple):
     """One system's training data."""
 
     label: Name
-    form: Form
+    schema: Schema
     records: list[Floats]
     examples: Examples
 
@@ -60,10 +60,10 @@ def train_attention(
     else:
         network, head, losses = readout.train(examples, rng)
     systems = []
-    for place, (label, form, records, own) in enumerate(lessons):
+    for place, (label, schema, records, own) in enumerate(lessons):
         loop = favouring(replace(Loop.of(own, head), network=network), place, len(lessons), prior)
         loop = replace(loop, refuges=_places_in(loop, max(records, key=len)))
-        systems.append(System(label, form, loop, len(lessons), prior))
+        systems.append(System(label, schema, loop, len(lessons), prior))
     labels = tuple(lesson.label for lesson in lessons)
     fitted = {"systems_": tuple(systems), "labels_": labels, "losses_": np.array(losses)}
     return fitted | {"predictor_": systems[-1]}

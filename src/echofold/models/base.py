@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echofold.data.series import (
-    Form,
     Record,
+    Schema,
     as_record,
     following,
     is_rearranged,
@@ -103,12 +103,12 @@ class Model(Estimator):
         NaN marks a gap. `inputs` are signals that drive the system and will be known in advance,
         with a row for each sample.
         """
-        found, input_form = training_records(y, inputs)
+        found, input_schema = training_records(y, inputs)
         found = [self._cleaned(record) for record in found]
-        fitted = self.train([record.values for record in found], found[0].form.variables)
-        return self._adopt(fitted | {"heard_": len(found[-1].values)}, found[-1], input_form)
+        fitted = self.train([record.values for record in found], found[0].schema.variables)
+        return self._adopt(fitted | {"heard_": len(found[-1].values)}, found[-1], input_schema)
 
-    def _adopt(self, fitted: dict[str, Any], last: Record, input_form: Form | None) -> Self:
+    def _adopt(self, fitted: dict[str, Any], last: Record, input_schema: Schema | None) -> Self:
         """Become fitted all at once, so that a failed fit leaves the earlier one intact."""
         if "end_" not in fitted:
             fitted["end_"] = fitted["predictor_"].locate(last.values, np.array([len(last.values)]))
@@ -117,7 +117,7 @@ class Model(Estimator):
         self.predictor_: Predictor = fitted.pop("predictor_")
         self.end_ = fitted.pop("end_")
         self.heard_: int = fitted.pop("heard_")  # The samples of the series that `end_` ends.
-        self.form_, self.input_form_ = last.form, input_form
+        self.schema_, self.input_schema_ = last.schema, input_schema
         vars(self).update(fitted)
         return self
 
@@ -129,8 +129,8 @@ class Model(Estimator):
         A model that was fitted with known inputs needs their next `steps` rows as `inputs`, and
         their rows during `history` as `history_inputs`.
         """
-        values, form = self._forecast(steps, history, inputs, history_inputs)
-        return form.dress(values)
+        values, schema = self._forecast(steps, history, inputs, history_inputs)
+        return schema.wrap(values)
 
     def forecast_from(self, y: Any, origins: ArrayLike, steps: int, inputs: Any = None) -> Floats:
         """Many forecasts at once, shaped (origin, step, variable).
@@ -140,9 +140,9 @@ class Model(Estimator):
         predictor, record = self._read(y, "The series", inputs, checked_origins(origins).min())
         refuse_if_rearranged(is_rearranged(y, len(record.values)))
         starts = checked_origins(origins, predictor.needs, len(record.values))
-        future = self._future(steps, record.form, inputs, starts)
+        future = self._future(steps, record.schema, inputs, starts)
         values = _values(predictor.roll(predictor.locate(record.values, starts), future))
-        return values[..., 0] if record.form.flat else values
+        return values[..., 0] if record.schema.flat else values
 
     def predict(self, y: Any, inputs: Any = None) -> Any:
         """Open loop: row t estimates `y[t + 1]` from the samples up to `y[t]`.
@@ -152,11 +152,11 @@ class Model(Estimator):
         """
         predictor, record = self._read(y, "The series", inputs)
         future = record.values[-1:].copy()
-        future[:, : record.form.variables] = np.nan
+        future[:, : record.schema.variables] = np.nan
         if inputs is not None and len(inputs) > len(record.values):
-            future = self._future(1, record.form, inputs, np.array([len(record.values)]))[0]
-        stamps = next_stamps(record.stamps, record.form.timeline)
-        return record.form.dress(predictor.predict(record.values, future), stamps)
+            future = self._future(1, record.schema, inputs, np.array([len(record.values)]))[0]
+        stamps = next_stamps(record.stamps, record.schema.timeline)
+        return record.schema.wrap(predictor.predict(record.values, future), stamps)
 
     def forecast_interval(
         self,
@@ -194,7 +194,7 @@ class Model(Estimator):
         from echofold.models.exponents import exponents_of
 
         self._check_fitted()
-        if self.input_form_:
+        if self.input_schema_:
             raise SettingError("A driven model has no closed loop. Fit one without known inputs.")
         if not (closed := self.predictor_.closed_loop(self.end_)):
             raise SettingError(
@@ -207,13 +207,17 @@ class Model(Estimator):
     ) -> tuple[Predictor, Record]:
         """The predictor for a series, judged by its first `evidence` rows, and its record."""
         self._check_fitted()
-        return self.predictor_, as_record(y, what, like=self.form_)
+        return self.predictor_, as_record(y, what, like=self.schema_)
 
     def rehearse(self) -> None:
-        channels = self.form_.variables + (self.input_form_.variables if self.input_form_ else 0)
+        channels = self.schema_.variables + (
+            self.input_schema_.variables if self.input_schema_ else 0
+        )
         future = np.zeros((1, 1, channels))
-        future[..., : self.form_.variables] = np.nan
-        require(self.predictor_.roll(self.end_, future).values, float, (1, 1, self.form_.variables))
+        future[..., : self.schema_.variables] = np.nan
+        require(
+            self.predictor_.roll(self.end_, future).values, float, (1, 1, self.schema_.variables)
+        )
 
     def _cleaned(self, record: Record) -> Record:
         """What a kind of model does to every series that it is given."""
@@ -230,47 +234,49 @@ class Model(Estimator):
 
     def _continuation(self, new: Any, inputs: Any) -> Record:
         """Samples that follow the last series, in its form and on its time axis."""
-        record = following(self.form_, new)
+        record = following(self.schema_, new)
         known = self._known_inputs(inputs, len(record.values), "during the new samples")
         return with_inputs(record, known, "inputs") if known else record
 
     def _forecast(
         self, steps: int, history: Any, inputs: Any, history_inputs: Any
-    ) -> tuple[Floats, Form]:
-        predictor, places, form = self._start(history, history_inputs)
-        inputs = upcoming(form, inputs, steps)
-        return _values(predictor.roll(places, self._future(steps, form, inputs)), 4)[0], form
+    ) -> tuple[Floats, Schema]:
+        predictor, places, schema = self._start(history, history_inputs)
+        inputs = upcoming(schema, inputs, steps)
+        return _values(predictor.roll(places, self._future(steps, schema, inputs)), 4)[0], schema
 
-    def _start(self, history: Any, history_inputs: Any) -> tuple[Predictor, Any, Form]:
+    def _start(self, history: Any, history_inputs: Any) -> tuple[Predictor, Any, Schema]:
         if history is None:
             self._check_fitted()
             if history_inputs is not None:
                 raise SettingError("history_inputs belong to a history. Give that too.")
             check_length(self.heard_, self.predictor_.needs, "The last training series")
-            return self.predictor_, self.end_, self.form_
+            return self.predictor_, self.end_, self.schema_
         predictor, record = self._read(history, "The history", history_inputs)
         check_length(len(record.values), predictor.needs, "The history")
-        warn_if_resampled(getattr(predictor, "form", self.form_).timeline, record.form.timeline)
+        warn_if_resampled(
+            getattr(predictor, "schema", self.schema_).timeline, record.schema.timeline
+        )
         places = predictor.locate(record.values, np.array([len(record.values)]))
         if (closed := predictor.closed_loop(places)) and closed[0].network.units:
             warn_if_out_of_range(record.values[-1:], closed[0].scaling)
-        return predictor, places, record.form
+        return predictor, places, record.schema
 
     def _future(
-        self, steps: int, form: Form, inputs: Any, starts: Integers | None = None
+        self, steps: int, schema: Schema, inputs: Any, starts: Integers | None = None
     ) -> Floats:
         starts = np.zeros(1, int) if starts is None else starts
-        channels = form.variables + (self.input_form_.variables if self.input_form_ else 0)
+        channels = schema.variables + (self.input_schema_.variables if self.input_schema_ else 0)
         checks.whole("steps", steps, 1, limits.VALUES // (len(starts) * channels))
         future = np.full((len(starts), steps, channels), np.nan)
         if known := self._known_inputs(
             inputs, starts.max() + steps, "at each step of the forecast"
         ):
-            future[..., form.variables :] = known.values[starts[:, None] + np.arange(steps)]
+            future[..., schema.variables :] = known.values[starts[:, None] + np.arange(steps)]
         return future
 
     def _known_inputs(self, inputs: Any, rows: int, when: str) -> Record | None:
-        if self.input_form_ is None:
+        if self.input_schema_ is None:
             if inputs is not None:
                 raise DataError("This model was fitted without known inputs. Leave them out.")
             return None
@@ -279,7 +285,7 @@ class Model(Estimator):
                 f"This model was fitted with known inputs. "
                 f"Give their values {when} (for the command, with --inputs and --future)."
             )
-        return known_inputs(inputs, rows, "inputs", like=self.input_form_)
+        return known_inputs(inputs, rows, "inputs", like=self.input_schema_)
 
 
 AnyModel = TypeVar("AnyModel", bound=Model)

@@ -92,13 +92,13 @@ class Forecaster(Model):
             return super().fit(y, inputs)
         if labels is not None and inputs is not None:
             raise SettingError("Known inputs work with one system only. Leave out the labels.")
-        records, input_form = ([], None) if labels is not None else training_records(y, inputs)
+        records, input_schema = ([], None) if labels is not None else training_records(y, inputs)
         systems = {None: records} if labels is None else by_label(y, labels)
         last = list(systems.values())[-1][-1]
         return self._adopt(
             self._train_attention(self.readout, systems) | {"heard_": len(last.values)},
             last,
-            input_form,
+            input_schema,
         )
 
     def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
@@ -117,13 +117,13 @@ class Forecaster(Model):
     def _train_attention(
         self, readout: Attention | Gated, systems: dict[Any, list[Record]]
     ) -> dict[str, Any]:
-        variables = max(records[0].form.variables for records in systems.values())
+        variables = max(records[0].schema.variables for records in systems.values())
         channels = max(records[0].values.shape[1] for records in systems.values())
         rng, network, lessons = checks.generator(self.random_state), None, []
         for label, records in systems.items():
             wide = [widened(record.values, channels) for record in records]
             lessons.append(
-                Lesson(label, records[-1].form, wide, self.examples(wide, variables, network))
+                Lesson(label, records[-1].schema, wide, self.examples(wide, variables, network))
             )
             network = lessons[0].examples.network
         noises = three_noises if self.noise is None else no_noise
@@ -170,7 +170,7 @@ class Forecaster(Model):
         checks.number("forgetting", forgetting, 0, 1, above=True)
         record = self._continuation(new, inputs)
         return self._adopt(
-            updated(vars(self), self.readout, record.values, forgetting), record, self.input_form_
+            updated(vars(self), self.readout, record.values, forgetting), record, self.input_schema_
         )
 
     def identify(self, record: Any) -> Any:
@@ -199,10 +199,10 @@ class Forecaster(Model):
 
     def _trace(self, record: Any, steps: int) -> tuple[System, Trace]:
         systems = self._systems()
-        if self.input_form_:
+        if self.input_schema_:
             raise SettingError("Weights over time are not available with known inputs.")
         system, known = recognise(systems, record, "The record")
-        future = self._future(checks.whole("steps", steps, 0) + 1, known.form, None)[0]
+        future = self._future(checks.whole("steps", steps, 0) + 1, known.schema, None)[0]
         return system, system.trace(known.values, future)
 
     def recognise(

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echofold.data.scaling import Scaling, extremes
-from echofold.data.series import Form, Record, as_record, known_inputs, several, with_inputs
+from echofold.data.series import Record, Schema, as_record, known_inputs, several, with_inputs
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError, DataWarning, SettingError
 
 
-def training_records(y: Any, inputs: Any) -> tuple[list[Record], Form | None]:
+def training_records(y: Any, inputs: Any) -> tuple[list[Record], Schema | None]:
     """One or several series of one system, each with its known inputs beside it."""
     parts = several(y)
     names = ["The series"] if len(parts) == 1 else [f"Series {i + 1}" for i in range(len(parts))]
     last = as_record(parts[-1], names[-1])
-    records = [as_record(p, name, last.form) for p, name in zip(parts[:-1], names, strict=False)]
+    records = [as_record(p, name, last.schema) for p, name in zip(parts[:-1], names, strict=False)]
     records.append(last)
     for record, name in zip(records, names, strict=True):
         check_measured(record, name)
@@ -28,11 +28,11 @@ def training_records(y: Any, inputs: Any) -> tuple[list[Record], Form | None]:
         return records, None
     if len(several(inputs)) != len(records):
         raise DataError(f"There are {len(records)} series, so inputs must be a list of as many.")
-    form = None
+    schema = None
     for i, part in enumerate(several(inputs)):
-        known = known_inputs(part, len(records[i].values), "inputs", like=form)
-        records[i], form = with_inputs(records[i], known, "inputs"), known.form
-    return records, form
+        known = known_inputs(part, len(records[i].values), "inputs", like=schema)
+        records[i], schema = with_inputs(records[i], known, "inputs"), known.schema
+    return records, schema
 
 
 def check_measured(record: Record, what: str) -> None:

@@ -24,10 +24,10 @@ _CLASSES = {
     "auto.intervals": "ErrorSizes Intervals",
     "auto.unrest": "Unrest",
     "data.calendars": "ModelCalendar",
-    "data.fields": "FieldForm",
+    "data.fields": "GridSchema",
     "data.labels": "Labels",
     "data.scaling": "Scaling Warp",
-    "data.series": "Form",
+    "data.series": "Schema",
     "data.timeline": "Timeline",
     "engine.assimilation": "Noise",
     "engine.lattice": "Lattice Tiling",
@@ -52,6 +52,9 @@ _CLASSES = {
     "features.topologies": "Hyperbolic Random Ring RingWithJumps SmallWorld",
 }
 _HOMES = {name: f"echofold.{home}" for home, names in _CLASSES.items() for name in names.split()}
+
+_RENAMED = {"Form": "Schema", "FieldForm": "GridSchema", "form": "schema"}
+_RENAMED |= {"form_": "schema_", "input_form_": "input_schema_"}
 
 Arrays = dict[str, np.ndarray]
 
@@ -86,6 +89,8 @@ def save(model: Any, path: PathLike) -> None:
 def load(path: PathLike) -> Any:
     """Read a model that `save` wrote. No code in the file is ever run."""
     tree, arrays = _read(path)
+    for old, new in _RENAMED.items():
+        tree = tree.replace(f'"{old}"', f'"{new}"')
     try:
         model = _decode(json.loads(tree), arrays)
         model.rehearse()

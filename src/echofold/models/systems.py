@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echofold.data.series import Form, Name, Record, as_record
+from echofold.data.series import Name, Record, Schema, as_record
 from echofold.engine.loops import IGNORED_SCORE
 from echofold.engine.running import Cursor, Runner, cursor_at
 from echofold.models.base import Rollout
@@ -42,7 +42,7 @@ class System:
     """The shared weights, in one system's units and width."""
 
     label: Name
-    form: Form
+    schema: Schema
     loop: Loop
     classes: int
     prior: float = 0.0  # Added to its own class's score in `loop`.
@@ -59,10 +59,10 @@ class System:
 
     def roll(self, places: Cursor, future: Floats) -> Rollout:
         values, free_steps = self.loop.roll(places, self._wide(future))
-        return Rollout(values[..., : self.form.variables], free_steps)
+        return Rollout(values[..., : self.schema.variables], free_steps)
 
     def predict(self, record: Floats, future: Floats) -> Floats:
-        return self.loop.predict(self._wide(record), self._wide(future))[:, : self.form.variables]
+        return self.loop.predict(self._wide(record), self._wide(future))[:, : self.schema.variables]
 
     def closed_loop(self, places: Cursor) -> tuple[Loop, Cursor]:
         return self.loop, places
@@ -89,7 +89,7 @@ class System:
         head = self.loop.head
         blocks = head.weights.reshape(head.mixers, head.variables, -1)
         states = head.first_mixer - (self.loop.network.groups[-2, 0] if head.softmax else 0)
-        return np.tensordot(trace.mixers, blocks[:, : self.form.variables, :states], axes=1)
+        return np.tensordot(trace.mixers, blocks[:, : self.schema.variables, :states], axes=1)
 
     def evidence(self, record: Floats, place: int) -> float:
         """The log-odds, for each sample, of this system over a repeat of the last value.
@@ -128,11 +128,11 @@ def recognise(
     fitting = {}
     for place, system in enumerate(systems):
         with suppress(DataError):
-            fitting[place] = as_record(data, what, like=system.form)
+            fitting[place] = as_record(data, what, like=system.schema)
     if not fitting:
-        widths = ", ".join(f"{system.form.variables} ({system.label!r})" for system in systems)
+        widths = ", ".join(f"{system.schema.variables} ({system.label!r})" for system in systems)
         raise DataError(
-            f"{what} has {as_record(data, what).form.variables} variables that match no system of "
+            f"{what} has {as_record(data, what).schema.variables} variables that match no system of "
             f"this model. Give the variables of one of them; they have {widths}."
         )
     if len(systems) == 1:

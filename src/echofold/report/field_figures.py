@@ -22,14 +22,14 @@ def field(forecast: Any, truth: Any = None) -> Figure:
     ours = as_field(forecast, "The forecast")
     rows = {"forecast": ours.rows}
     if truth is not None:
-        actual = as_field(truth, "The truth", like=ours.form).rows[: len(ours.rows)]
+        actual = as_field(truth, "The truth", like=ours.schema).rows[: len(ours.rows)]
         if len(actual) < len(ours.rows):
             raise DataError(
                 f"The truth has {len(actual)} steps. Give one for each of the forecast."
             )
         rows = {"truth": actual, "forecast": ours.rows, "error": ours.rows - actual}
     steps = np.unique(np.linspace(0, len(ours.rows) - 1, _SNAPSHOTS).round().astype(int))
-    flat = len(ours.form.shape) == 1
+    flat = len(ours.schema.shape) == 1
     figure = Figure(figsize=(10, 0.6 + 2.1 * len(rows)), layout="constrained")
     panels = figure.subplots(
         len(rows), 1 if flat else len(steps), sharex=True, sharey=True, squeeze=False
@@ -38,7 +38,7 @@ def field(forecast: Any, truth: Any = None) -> Figure:
     for line, (name, values) in zip(panels, rows.items(), strict=True):
         half = (high - low) / 2
         style = ("RdBu_r", -half, half) if name == "error" else ("viridis", low, high)
-        views = [values.T] if flat else values[steps].reshape(-1, *ours.form.shape)
+        views = [values.T] if flat else values[steps].reshape(-1, *ours.schema.shape)
         pictures = [
             _draw(panel, view, ours, *style) for panel, view in zip(line, views, strict=True)
         ]
@@ -56,7 +56,7 @@ def _range(values: Floats) -> tuple[float, float]:
 
 
 def _draw(panel: Any, view: Floats, ours: Field, colours: str, low: float, high: float) -> Any:
-    across = _axis(ours, 1)[1] if len(ours.form.shape) == 2 else np.arange(1, view.shape[1] + 1)
+    across = _axis(ours, 1)[1] if len(ours.schema.shape) == 2 else np.arange(1, view.shape[1] + 1)
     down, along = (slice(None, None, 1 + size // _MOST_PIXELS) for size in view.shape)
     panel.set_facecolor("0.8")  # Masked cells.
     return panel.pcolormesh(
@@ -67,7 +67,7 @@ def _draw(panel: Any, view: Floats, ours: Field, colours: str, low: float, high:
 
 def _axis(ours: Field, axis: int) -> tuple[str, np.ndarray]:
     """Its name, and its coordinates if they are numbers in order."""
-    labels, cells = ours.form.labels, np.arange(ours.form.shape[axis])
+    labels, cells = ours.schema.labels, np.arange(ours.schema.shape[axis])
     if labels is None:
         return "xy"[axis], cells
     name = labels.space[axis]

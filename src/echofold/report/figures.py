@@ -50,7 +50,7 @@ def forecast(
 ) -> Figure:
     """The end of a series and its forecast, with bounds, trusted steps and the truth if given."""
     past, future = as_record(history), as_record(forecast)
-    figure, panels = _panels(past, (10, 0.9 + 2.1 * min(past.form.variables, 3)), stacked=True)
+    figure, panels = _panels(past, (10, 0.9 + 2.1 * min(past.schema.variables, 3)), stacked=True)
     steps = len(future.values)
     shown = slice(-max(60, steps // 4 if truth is not None else 3 * steps), None)
     before, after = _times(past, future)
@@ -197,7 +197,7 @@ def _figure(size: tuple[float, float]) -> Figure:
 
 def _panels(record: Record, size: tuple[float, float], stacked: bool = False) -> tuple[Figure, Any]:
     """One for each variable."""
-    figure, count = _figure(size), min(record.form.variables, MOST_VARIABLES)
+    figure, count = _figure(size), min(record.schema.variables, MOST_VARIABLES)
     if stacked:
         return figure, figure.subplots(count, sharex=True, squeeze=False)[:, 0]
     panels = figure.subplots(1, count, squeeze=False)[0]
@@ -219,7 +219,7 @@ def _both(series: Any, run: Any) -> list[tuple[str, Floats, str]]:
 
 
 def _name(record: Record, variable: int) -> str:
-    name = record.form.names[variable] if record.form.names else None
+    name = record.schema.names[variable] if record.schema.names else None
     if name is None:
         return f"variable {variable + 1}"
     return f"column {name}" if str(name).isdecimal() else printable(name)[:40]

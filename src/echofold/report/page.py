@@ -60,7 +60,7 @@ def _on_series(
     model: Model, series: Any, steps: int, level: float, inputs: Any, history_inputs: Any
 ) -> dict[str, Any]:
     record, notes = model.recognise(series)[1], getattr(series, "attrs", {}).get("notes", [])
-    series = record.form.dress(record.values, record.stamps)  # In the model's order of columns.
+    series = record.schema.wrap(record.values, record.stamps)  # In the model's order of columns.
     known: dict[str, Any] = {"history": series, "inputs": inputs, "history_inputs": history_inputs}
     auto = model if isinstance(model, AutoForecaster) else None
     report = auto.report_ if auto else assess(model, series, steps, history_inputs)
@@ -78,7 +78,7 @@ def _on_series(
         },
         "samples": len(record.values),
         "notes": notes,
-        "hidden": max(0, record.form.variables - figures.MOST_VARIABLES),
+        "hidden": max(0, record.schema.variables - figures.MOST_VARIABLES),
         "report": report,
         "level": auto and level,
         "run_steps": len(run),
@@ -89,11 +89,11 @@ def _on_series(
 
 
 def _on_field(model: FieldForecaster, data: Any, steps: int) -> dict[str, Any]:
-    rows, form, stamps, _ = as_field(data, like=model.form_)
+    rows, schema, stamps, _ = as_field(data, like=model.schema_)
 
     def part(span: slice) -> Any:
         """A view of what has been read, so that a file is not read again."""
-        return form.dress(rows[span], None if stamps is None else stamps[span])
+        return schema.wrap(rows[span], None if stamps is None else stamps[span])
 
     drawn = {"forecast": figures.field(model.forecast(steps, part(slice(None))))}
     origin = max(len(rows) - steps, model.predictor_.needs, len(rows) // 2)
@@ -111,9 +111,11 @@ def _template() -> jinja2.Template:
 
 def _long_run(model: Model, known: dict[str, Any], steps: int, samples: int) -> Any:
     """As long as the data, or for a driven model as long as its inputs are known."""
-    length = steps if model.input_form_ else int(np.clip(samples, 1001, _LONGEST_RUN))
+    length = steps if model.input_schema_ else int(np.clip(samples, 1001, _LONGEST_RUN))
     plain = (
-        known | {"history": as_record(known["history"]).values} if not model.input_form_ else known
+        known | {"history": as_record(known["history"]).values}
+        if not model.input_schema_
+        else known
     )
     with warnings.catch_warnings(action="ignore", category=RunawayWarning):
         return model.forecast(length, **plain)
