@@ -85,7 +85,7 @@ def field_forecast(model, history, steps):
     known = (history.reshape(len(history), -1)[-loop.needs :] - units.centre) / units.scale
     signal = np.pad(np.where(units.live, known, 0), [(0, steps), (0, 1)])
     both, states = links(network), np.zeros((len(tiling.kinds), network.units))
-    for t in range(network.reach, len(signal)):
+    for t in range(network.window, len(signal)):
         for state, window, core, kind in zip(
             states, tiling.windows, tiling.cores, tiling.kinds, strict=True
         ):

@@ -1,9 +1,6 @@
-from .auto.analysis import analyze as analyze
+from .analysis.chaos import analyze as analyze
 from .auto.forecaster import AutoForecaster as AutoForecaster
 from .data.systems import simulate as simulate
-from .evaluation import metrics as metrics
-from .evaluation.backtest import Backtest as Backtest
-from .evaluation.backtest import backtest as backtest
 from .features import topologies as topologies
 from .features.mci import TwinRings as TwinRings
 from .features.reservoir import Reservoir as Reservoir
@@ -26,6 +23,9 @@ from .readouts.kalman import Kalman as Kalman
 from .readouts.ridge import Ridge as Ridge
 from .report import figures as figures
 from .report.page import write_report as write_report
+from .selection import metrics as metrics
+from .selection.backtest import Backtest as Backtest
+from .selection.backtest import backtest as backtest
 from .studies import theory as theory
 from .studies.comparison import compare as compare
 from .studies.papers import reproduce as reproduce

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 
 import echofold as ef
 from echofold.auto.committee import joined
-from echofold.auto.intervals import ErrorSizes
+from echofold.auto.intervals import ErrorQuantiles
 from echofold.auto.stacking import Products
-from echofold.evaluation.assessment import OURS, Assessment
+from echofold.selection.assessment import OURS, Assessment
 from echofold.support import threads
 
 NOISE = np.random.default_rng(0).standard_normal(1500)
@@ -191,7 +191,7 @@ def test_stacking_finds_the_convex_weights_with_the_least_error():
 
 def test_a_random_walks_interval_grows_as_the_root_of_time():
     errors = np.random.default_rng(0).standard_normal((4000, 100, 1)).cumsum(axis=1)
-    widths = ErrorSizes.of(errors, None).half_widths(400, 0.9)[:, 0]
+    widths = ErrorQuantiles.of(errors, None).half_widths(400, 0.9)[:, 0]
     np.testing.assert_allclose(widths, 1.645 * np.sqrt(np.arange(1, 401)), rtol=0.1)
 
 

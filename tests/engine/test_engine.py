@@ -7,7 +7,7 @@ from oracle import quick
 import echofold as ef
 from echofold.engine.activations import ACTIVATIONS, activate
 from echofold.engine.packs import LANES, load, store
-from echofold.engine.running import Runner, blind_head, cursor_at
+from echofold.engine.running import Runner, empty_head, initial_state
 
 
 @numba.njit
@@ -51,10 +51,10 @@ def test_any_reservoir_matches_the_naive_loop(seed):
         layers=rng.integers(1, 4),
     ).build(variables, inputs, rng)
     signal, squares = rng.standard_normal((40, variables + inputs)), bool(seed % 2)
-    head = blind_head(network, squares)
+    head = empty_head(network, squares)
     found = np.empty((39, head.packed.shape[1]))
     Runner(
-        network, head, np.zeros((2, 0)), cursor_at(network, signal[0]), signal[1:], found
+        network, head, np.zeros((2, 0)), initial_state(network, signal[0]), signal[1:], found
     ).finish()
     expected = oracle.features(network, squares, signal)
     np.testing.assert_allclose(found[:, : expected.shape[1]], expected, rtol=1e-11, atol=1e-13)

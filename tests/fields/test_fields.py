@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import coupled_maps, quick_field
 
 import echofold as ef
-from echofold.fields.grid import Grid, Layout
+from echofold.fields.grid import Grid, PatchLayout
 from echofold.support import threads
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -26,7 +26,7 @@ def test_patches_cover_each_live_cell_once_and_hear_its_neighbours(seed):
     shape = tuple(rng.integers(1, 12, rng.integers(1, 3)))
     live, periodic = rng.random(shape) < 0.8, tuple(rng.random(len(shape)) < 0.5)
     live.flat[0] = True
-    layout = Layout(int(rng.integers(1, 6)), int(rng.integers(5)), bool(rng.integers(2)))
+    layout = PatchLayout(int(rng.integers(1, 6)), int(rng.integers(5)), bool(rng.integers(2)))
     tiling = Grid(live, periodic).tiling(layout)
     assert_array_equal(np.sort(tiling.cores[tiling.cores < live.size]), np.flatnonzero(live))
     places = np.argwhere(np.ones(shape))

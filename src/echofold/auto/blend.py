@@ -18,7 +18,7 @@ def along_leads(leads: Floats, table: Floats, steps: int) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
+class Ensemble:
     """Once skill is spent, the least error lies in falling back on simple models.
 
     But a forecast that settles on the mean says nothing of the dynamics. So a run of more than
@@ -46,28 +46,30 @@ class Blend:
         return along_leads(self.leads, self.weights, steps)
 
     def combine(self, by_part: Floats, hedged: bool = False) -> Floats:
-        """Blend (part, origin, step, variable) values. `hedged` does so even in a long run."""
+        """Ensemble (part, origin, step, variable) values. `hedged` does so even in a long run."""
         steps = by_part.shape[2]
         weights = (
             along_leads(self.leads, self.weights, steps) if hedged else self.weights_for(steps)
         )
         return np.einsum("posv,sp->osv", by_part, weights)
 
-    def locate(self, record: Floats, origins: Integers) -> tuple[Any, ...]:
-        return tuple(part.locate(record, origins) for part in self.parts)
+    def synchronize(self, record: Floats, origins: Integers) -> tuple[Any, ...]:
+        return tuple(part.synchronize(record, origins) for part in self.parts)
 
     def roll(self, places: tuple[Any, ...], future: Floats) -> Rollout:
         steps = future.shape[1]
         values: Any = 0.0
-        free_steps = np.full(len(future), steps)
+        stable_steps = np.full(len(future), steps)
         for part, place, weights in zip(self.parts, places, self.weights_for(steps).T, strict=True):
             if weights.any():
                 rollout = part.roll(place, future)
                 values = values + weights[:, None] * rollout.values
                 # A runaway matters only while its part has most of the say.
-                matters = np.append(weights > 0.5, True)[rollout.free_steps]
-                free_steps = np.minimum(free_steps, np.where(matters, rollout.free_steps, steps))
-        return Rollout(values, free_steps)
+                matters = np.append(weights > 0.5, True)[rollout.stable_steps]
+                stable_steps = np.minimum(
+                    stable_steps, np.where(matters, rollout.stable_steps, steps)
+                )
+        return Rollout(values, stable_steps)
 
     def closed_loop(self, places: tuple[Any, ...]) -> Any:
         """That of the part with most say one step ahead."""

@@ -17,10 +17,10 @@ from echofold.auto.search import RUNGS, Search
 from echofold.auto.space import CLEAN, Traits, period_of
 from echofold.auto.trials import Bench
 from echofold.data.scaling import Scaling
-from echofold.evaluation.assessment import OURS, TESTED_FROM, Assessment
 from echofold.models.forecaster import Forecaster
 from echofold.models.holdout import Holdout, outside, spans_between
-from echofold.models.loop import Loop
+from echofold.predictors.closed_loop import ClosedLoop
+from echofold.selection.assessment import OURS, TESTED_FROM, Assessment
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
 from echofold.support.progress import Advance
@@ -112,7 +112,9 @@ class Chooser:
             self.variables, longest.shape[1], sum(map(len, records)), len(longest), period
         )
 
-    def _find_committee(self, search: Search, folds: Folds) -> tuple[list[Forecaster], list[Loop]]:
+    def _find_committee(
+        self, search: Search, folds: Folds
+    ) -> tuple[list[Forecaster], list[ClosedLoop]]:
         if search.bench.traits.samples < _FEWEST_FOR_RESERVOIRS:
             return [], []
         began = time.monotonic()

@@ -8,11 +8,11 @@ import numpy as np
 from echofold.auto.folds import Folds
 from echofold.auto.trials import Bench, Candidate
 from echofold.engine.assimilation import Noise
-from echofold.engine.joining import join, join_cursors
+from echofold.engine.joining import join, join_states
 from echofold.models.forecaster import Forecaster
 from echofold.models.holdout import CLEAN_SKILL, FAILED, Holdout, spans_between
-from echofold.models.loop import Loop
 from echofold.models.tracking import TrackingLoop
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.support.arrays import Floats
 from echofold.support.threads import thread_map
 
@@ -23,14 +23,14 @@ _MOST_FINALISTS = 9
 _CLOSE = 0.35
 
 
-def joined(loops: Sequence[Loop]) -> Loop:
+def joined(loops: Sequence[ClosedLoop]) -> ClosedLoop:
     """One loop that feeds back the mean of their predictions. All were fitted to the same data."""
     if len(loops) == 1:
         return loops[0]
     network, head = join([loop.network for loop in loops], [loop.head for loop in loops])
-    refuges = join_cursors([loop.refuges for loop in loops])
+    restarts = join_states([loop.restarts for loop in loops])
     washout = max(loop.washout for loop in loops)
-    whole = replace(loops[0], network=network, head=head, refuges=refuges, washout=washout)
+    whole = replace(loops[0], network=network, head=head, restarts=restarts, washout=washout)
     noises = [(t.noise.observation, t.noise.process) for t in loops if isinstance(t, TrackingLoop)]
     if isinstance(whole, TrackingLoop):
         return replace(whole, noise=Noise(*np.mean(noises, axis=0)))
@@ -55,14 +55,14 @@ def finalists(ranked: list[Candidate], effort: float) -> list[Forecaster]:
 
 def elect(
     models: list[Forecaster], folds: Folds, bench: Bench
-) -> tuple[list[Forecaster], list[Loop]]:
+) -> tuple[list[Forecaster], list[ClosedLoop]]:
     """Test the finalists again on every fold. Returns the best committee, and its loop in each."""
     fitted = folds.train(models)
     usable = [i for i, loops in enumerate(fitted) if loops]
     if not usable:
         return [], []
 
-    def loops_of(members: list[int]) -> list[Loop]:
+    def loops_of(members: list[int]) -> list[ClosedLoop]:
         return [joined(loops) for loops in zip(*(fitted[i] for i in members), strict=True)]
 
     def skill(members: list[int]) -> float:
@@ -71,7 +71,9 @@ def elect(
     alone = dict(zip(usable, thread_map(skill, [[i] for i in usable]), strict=True))
     order = sorted(usable, key=lambda i: -alone[i])
     # Filtered and plain loops start from different places, so they cannot sit together.
-    benches = [[i for i in order if type(fitted[i][0]) is kind] for kind in (Loop, TrackingLoop)]
+    benches = [
+        [i for i in order if type(fitted[i][0]) is kind] for kind in (ClosedLoop, TrackingLoop)
+    ]
     options = [b[:n] for b in benches for n in sorted({1, 2, 4, len(b)}) if 0 < n <= len(b)]
     skills = thread_map(lambda option: skill(option) if option[1:] else alone[option[0]], options)
     # A single model's score is the noisier, and it has had more chances to be lucky.
@@ -79,14 +81,14 @@ def elect(
     return [models[i] for i in best], loops_of(best)
 
 
-def seated(ranked: list[Candidate], folds: Folds) -> tuple[list[Forecaster], list[Loop]]:
+def seated(ranked: list[Candidate], folds: Folds) -> tuple[list[Forecaster], list[ClosedLoop]]:
     """The best few as a committee with no further test, and its loop in each fold."""
     models = [candidate.model for candidate in ranked[:4] if candidate.skill > FAILED]
     fitted = folds.train(models) if models else []
     return models, [joined(loops) for loops in zip(*fitted, strict=False)]
 
 
-def steady_ones(loops: list[Loop], records: list[Floats], variables: int) -> list[Loop]:
+def steady_ones(loops: list[ClosedLoop], records: list[Floats], variables: int) -> list[ClosedLoop]:
     """Without any that this fit has tipped into instability, though it passed on other data."""
     if len(loops) == 1:
         return loops

@@ -10,10 +10,10 @@ from echofold.auto.folds import Folds, errors_of, origins_and_steps
 from echofold.auto.plan import Part, Plan
 from echofold.auto.space import Traits
 from echofold.auto.stacking import Products, middles
-from echofold.evaluation.metrics import valid_steps
 from echofold.models.base import Model
 from echofold.models.linear import Linear, Mean, Persistence
 from echofold.models.nearest import NearestWindow
+from echofold.selection.metrics import valid_steps
 from echofold.support.arrays import Floats, Integers
 
 RESERVOIRS, SHORT_RANGE = "reservoirs", "short-range reservoirs"

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
-from echofold.auto.blend import Blend
+from echofold.auto.blend import Ensemble
 from echofold.auto.choosing import STAGES, Chooser
 from echofold.auto.cleaning import trailing_gap, without_wild_values
 from echofold.auto.intervals import Intervals
 from echofold.data.series import Record
-from echofold.evaluation.assessment import Assessment
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
+from echofold.selection.assessment import Assessment
 from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
@@ -52,10 +52,10 @@ class AutoForecaster(Model):
         gap_: ClassVar[int]
 
     @property
-    def blend(self) -> Blend:
+    def blend(self) -> Ensemble:
         """The fitted parts, and their weights at each lead time."""
         self._check_fitted()
-        return cast(Blend, self.predictor_)
+        return cast(Ensemble, self.predictor_)
 
     def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
         horizon = None if self.horizon is None else checks.whole("horizon", self.horizon, 1, 10**6)
@@ -116,4 +116,4 @@ class AutoForecaster(Model):
 
 def _present(intervals: Intervals, record: Floats) -> tuple[Floats, int]:
     """How restless a record is at its end, and for how many rows it has been missing."""
-    return intervals.unrest.locate(record, np.array([len(record)])), trailing_gap(record)
+    return intervals.unrest.synchronize(record, np.array([len(record)])), trailing_gap(record)

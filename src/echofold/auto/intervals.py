@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from echofold.auto.blend import Blend, along_leads
+from echofold.auto.blend import Ensemble, along_leads
 from echofold.auto.stacking import bands, middles
-from echofold.auto.unrest import Unrest
+from echofold.auto.unrest import LocalVolatility
 from echofold.models.holdout import Holdout
 from echofold.support.arrays import Floats, require
 
@@ -19,7 +19,7 @@ _FEWEST = 8
 
 
 @dataclass(frozen=True, eq=False)
-class ErrorSizes:
+class ErrorQuantiles:
     """Quantiles of the absolute error, in the user's units, that never fall with lead time."""
 
     leads: Floats
@@ -69,15 +69,15 @@ def _quantiles(errors: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    blended: ErrorSizes
-    free: ErrorSizes  # For runs so long that the first part goes alone.
+    blended: ErrorQuantiles
+    free: ErrorQuantiles  # For runs so long that the first part goes alone.
     walls: Floats  # (2, variable): values that the series presses against and does not pass.
-    unrest: Unrest  # Errors are measured, and intervals drawn, in proportion to it.
+    unrest: LocalVolatility  # Errors are measured, and intervals drawn, in proportion to it.
 
     @classmethod
     def of(
         cls,
-        blend: Blend,
+        blend: Ensemble,
         errors: list[Floats],
         holdouts: list[Holdout],
         samples: Floats,
@@ -85,11 +85,11 @@ class Intervals:
     ) -> Self:
         """From batches of (part, origin, step, variable) errors at the holdouts' origins."""
         # A dynamical system's errors depend on where it is, and not on how fast it has moved.
-        pooled, unrest = _pooled(errors), Unrest.of(samples * (blend.free_beyond is None))
-        levels = np.concatenate([holdout.locate(unrest) for holdout in holdouts])
+        pooled, unrest = _pooled(errors), LocalVolatility.of(samples * (blend.free_beyond is None))
+        levels = np.concatenate([holdout.synchronize(unrest) for holdout in holdouts])
         unrelated = samples - np.random.default_rng(0).permutation(samples) if bounded else None
-        blended = ErrorSizes.of(blend.combine(pooled, hedged=True) / levels[:, None], unrelated)
-        free = blended if blend.free_beyond is None else ErrorSizes.of(pooled[0], unrelated)
+        blended = ErrorQuantiles.of(blend.combine(pooled, hedged=True) / levels[:, None], unrelated)
+        free = blended if blend.free_beyond is None else ErrorQuantiles.of(pooled[0], unrelated)
         return cls(blended, free, _walls(samples, bounded), unrest)
 
     def around(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echofold.auto.blend import Blend
+from echofold.auto.blend import Ensemble
 from echofold.auto.cleaning import newest_stretches
 from echofold.auto.committee import joined, steady_ones
 from echofold.models.base import Model
@@ -74,7 +74,7 @@ class Plan:
     free_beyond: int | None
     bounded: bool  # False for a trend or a wandering level.
 
-    def fit(self, records: list[Floats], variables: int, effort: float = 1.0) -> Blend:
+    def fit(self, records: list[Floats], variables: int, effort: float = 1.0) -> Ensemble:
         def train(job: tuple[Model, list[Floats]]) -> Any:
             return job[0].train(job[1], variables)["predictor_"]
 
@@ -83,7 +83,7 @@ class Plan:
         fitted = iter(thread_map(train, jobs))
         members = [[next(fitted) for _ in part.models] for part in self.parts]
         parts = tuple(joined(steady_ones(loops, records, variables)) for loops in members)
-        return Blend(parts, self.leads, self.weights, self.free_beyond)
+        return Ensemble(parts, self.leads, self.weights, self.free_beyond)
 
     def __str__(self) -> str:
         if self.free_beyond is not None:

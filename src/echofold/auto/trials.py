@@ -7,8 +7,8 @@ from typing import NamedTuple
 from echofold.auto.space import CLEAN, EXACT, Family, Traits
 from echofold.models.forecaster import Forecaster
 from echofold.models.holdout import FAILED, Holdout, outside, spans_between
-from echofold.models.loop import Loop
 from echofold.models.ridge_training import LOWEST_PENALTY, tune_penalty
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.readouts.ridge import Ridge
 from echofold.support.arrays import Floats
 from echofold.support.errors import EchofoldError
@@ -71,5 +71,5 @@ class Bench:
         head = ridge.refined(tuned.loop.head, training, tuned.penalty)
         return self._skill(replace(tuned.loop, head=head)), tuned.first_error
 
-    def _skill(self, loop: Loop) -> float:
+    def _skill(self, loop: ClosedLoop) -> float:
         return self.holdout.skill(self.holdout.forecast(loop), loop.deviations)

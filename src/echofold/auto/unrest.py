@@ -12,7 +12,7 @@ _WINDOWS = 100, 2000  # The present spell, and the season.
 
 
 @dataclass(frozen=True, eq=False)
-class Unrest:
+class LocalVolatility:
     usual: Floats  # Each variable's mean change over the lag. Where it is 0, unrest is always 1.
     lag: int
 
@@ -21,7 +21,7 @@ class Unrest:
         lag = int(np.clip(len(samples) // 20, 1, _LAG))
         return cls(np.nan_to_num(_mean_change(samples, lag)), lag)
 
-    def locate(self, record: Floats, origins: Integers) -> Floats:
+    def synchronize(self, record: Floats, origins: Integers) -> Floats:
         """(origin, variable): the recent mean change over the usual one, kept away from 0."""
         variables = record[:, : len(self.usual)]
         recent = [

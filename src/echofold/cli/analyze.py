@@ -1,7 +1,7 @@
 """`echofold analyze`"""
 
 import echofold as ef
-from echofold.cli.options import READING, Choice, File, Reading
+from echofold.cli.options import READING, File, ModelOptions, Reading
 from echofold.cli.terminal import Scheduler
 from echofold.support.errors import SettingError
 
@@ -27,6 +27,6 @@ def analyze(
     """
     if reading.inputs:
         raise SettingError("A driven model has no closed loop to measure. Leave out --inputs.")
-    model, _ = Choice(seed=seed, effort=effort).resolve()
+    model, _ = ModelOptions(seed=seed, effort=effort).resolve()
     with ef.cluster(scheduler):
         print(ef.analyze(reading.read(file)[0], dt, exponents, **model.get_params()))

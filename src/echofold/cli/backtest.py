@@ -3,7 +3,7 @@
 import numpy as np
 
 import echofold as ef
-from echofold.cli.options import CHOICE, READING, Choice, File, Reading
+from echofold.cli.options import MODEL, READING, File, ModelOptions, Reading
 from echofold.cli.terminal import Output, Scheduler, check_output, check_table_name, deliver, say
 
 
@@ -17,7 +17,7 @@ def backtest(
     open_loop: bool = False,
     output: Output = None,
     scheduler: Scheduler = None,
-    choice: Choice = CHOICE,
+    choice: ModelOptions = MODEL,
     reading: Reading = READING,
 ) -> None:
     """Fit to the start of a series, forecast the rest from many origins, and print the scores.
@@ -32,9 +32,9 @@ def backtest(
     """
     import pandas as pd
 
-    from echofold.evaluation.backtest import training_rows
     from echofold.io import to_csv
     from echofold.models.presets import BASELINES
+    from echofold.selection.backtest import training_rows
 
     check_table_name(output)
     check_output(output, file, choice.model)

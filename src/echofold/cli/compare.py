@@ -7,7 +7,7 @@ import numpy as np
 from cyclopts import Parameter
 
 import echofold as ef
-from echofold.cli.options import READING, Choice, Reading
+from echofold.cli.options import READING, ModelOptions, Reading
 from echofold.cli.terminal import Output, Scheduler, check_output, deliver
 from echofold.support.errors import SettingError
 
@@ -71,7 +71,7 @@ def compare(
 def _entrants(names: list[str], matrices: tuple[Path, ...]) -> dict[str, Any]:
     from echofold.studies.entrants import read_matrix
 
-    entrants = {name: Choice(model=name).for_series()[0] for name in names}
+    entrants = {name: ModelOptions(model=name).for_series()[0] for name in names}
     entrants |= {str(path): read_matrix(path) for path in matrices}
     if len(entrants) < len(names) + len(matrices):
         raise SettingError("A model or topology is named twice. Name each once.")

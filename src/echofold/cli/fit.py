@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import echofold as ef
-from echofold.cli.options import CHOICE, READING, Choice, File, Reading, is_for_fields
+from echofold.cli.options import MODEL, READING, File, ModelOptions, Reading, is_for_fields
 from echofold.cli.terminal import Scheduler, check_output, say
 from echofold.support.errors import SettingError
 
@@ -17,7 +17,7 @@ def fit(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     labels: str | None = None,
     scheduler: Scheduler = None,
-    choice: Choice = CHOICE,
+    choice: ModelOptions = MODEL,
     reading: Reading = READING,
 ) -> None:
     """Fit a model to one or more records or to a field, and save it.
@@ -31,7 +31,7 @@ def fit(
         raise SettingError("Name at least one file to fit to.")
     check_output(output, *files, choice.model)
     _check_replaceable(output)
-    if labels is not None and choice.model == CHOICE.model:
+    if labels is not None and choice.model == MODEL.model:
         choice = replace(choice, model="gated")
     model, _ = choice.resolve(*files)
     if labels is not None and not hasattr(model, "identify"):

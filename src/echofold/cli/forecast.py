@@ -5,7 +5,7 @@ from typing import Any
 
 import echofold as ef
 from echofold import io
-from echofold.cli.options import CHOICE, READING, Choice, File, Reading, is_for_fields
+from echofold.cli.options import MODEL, READING, File, ModelOptions, Reading, is_for_fields
 from echofold.cli.terminal import (
     Output,
     Scheduler,
@@ -28,7 +28,7 @@ def forecast(
     output: Output = None,
     report: Path | None = None,
     scheduler: Scheduler = None,
-    choice: Choice = CHOICE,
+    choice: ModelOptions = MODEL,
     reading: Reading = READING,
 ) -> None:
     """Continue a series or a field, and print the forecast as CSV.

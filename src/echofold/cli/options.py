@@ -86,7 +86,7 @@ class Reading:
 
 @Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
-class Choice:
+class ModelOptions:
     model: str = "auto"
     "auto, field, a preset, or the path of a saved model."
     seed: int = 0
@@ -158,4 +158,4 @@ def is_for_fields(model: Any) -> bool:
     return hasattr(model, "periodic")
 
 
-READING, CHOICE = Reading(), Choice()
+READING, MODEL = Reading(), ModelOptions()

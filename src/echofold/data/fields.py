@@ -60,8 +60,8 @@ def as_field(data: Any, what: str = "The field", like: GridSchema | None = None)
         field = Field(*_flattened(data, what))
     if like and field.schema.shape != like.shape:
         raise DataError(
-            f"{what} is on a grid of {field.schema.shape}, but the model's is {like.shape}. Give the "
-            "same grid, with time first."
+            f"{what} is on a grid of {field.schema.shape}, but the model's is {like.shape}. "
+            "Give the same grid, with time first."
         )
     return field
 

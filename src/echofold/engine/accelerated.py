@@ -57,8 +57,8 @@ def _advance(groups: list[_Group], plan: _Plan, state: Any, taps: Any) -> tuple[
     parts, first = list[Any](), 0
     for group, activation in zip(groups, plan.activations, strict=True):
         memory = jnp.concatenate([state, *parts]) if plan.layered else state
-        heard = (group.link_weights[..., None] * memory[group.link_sources]).sum(axis=1)
-        new = _ACTIVATIONS[activation](group.bias + group.input_weights @ taps + heard)
+        received = (group.link_weights[..., None] * memory[group.link_sources]).sum(axis=1)
+        new = _ACTIVATIONS[activation](group.bias + group.input_weights @ taps + received)
         parts.append((1 - group.leak) * state[first : first + len(new)] + group.leak * new)
         first += len(new)
     state = jnp.concatenate(parts)
@@ -89,7 +89,7 @@ class _Wiring(NamedTuple):
 
 def _wiring(lattice: Lattice) -> _Wiring:
     tiling, (lags, channels) = lattice.tiling, lattice.network.taps.T.astype(np.int64)
-    rows = lattice.network.reach - 1 - lags
+    rows = lattice.network.window - 1 - lags
     sources = (tiling.windows[:, channels] + rows * (tiling.cells + 1)).T
     origins = np.zeros(tiling.cells + 1, np.int32)
     origins[tiling.cores.T.ravel()] = np.arange(tiling.cores.size)
@@ -99,7 +99,7 @@ def _wiring(lattice: Lattice) -> _Wiring:
 
 
 @partial(jax.jit, static_argnames="plan")
-def _swept(groups: list[_Group], plan: _Plan, wiring: _Wiring, places: Any, rows: Any) -> Any:
+def _swept(groups: list[_Group], plan: _Plan, wiring: _Wiring, states: Any, rows: Any) -> Any:
     def step(place: tuple[Any, Any], row: Any) -> tuple[Any, Any]:
         state, recent = place
         state, features = _advance(groups, plan, state, recent.ravel()[wiring.sources])
@@ -110,20 +110,23 @@ def _swept(groups: list[_Group], plan: _Plan, wiring: _Wiring, places: Any, rows
         newest = jnp.where(jnp.isnan(row), predicted, row)
         return (state, jnp.concatenate([recent[1:], newest[None]])), predicted
 
-    return jax.vmap(partial(jax.lax.scan, step))(places, rows)
+    return jax.vmap(partial(jax.lax.scan, step))(states, rows)
 
 
 def feed_lattice(lattice: Lattice, signals: Floats) -> Floats:
     """As `sweeping.feed_lattice`, but `signals` is left as it is."""
-    network, reach = lattice.network, lattice.network.reach
+    network, window = lattice.network, lattice.network.window
     arguments = *_prepared(network), _wiring(lattice)
-    places = jnp.zeros((len(signals), network.units, len(lattice.tiling.kinds))), signals[:, :reach]
-    steps, pieces = signals.shape[1] - reach, []
+    states = (
+        jnp.zeros((len(signals), network.units, len(lattice.tiling.kinds))),
+        signals[:, :window],
+    )
+    steps, pieces = signals.shape[1] - window, []
     stride = _STEPS_PER_CALL if steps > _STEPS_PER_CALL / 2 else _STEPS_PER_CALL // 8
-    for start in range(reach, reach + steps, stride):
+    for start in range(window, window + steps, stride):
         rows = signals[:, start : start + stride]
         rows = np.pad(rows, [(0, 0), (0, stride - rows.shape[1]), (0, 0)])
-        places, predictions = _swept(*arguments, places, rows)
+        states, predictions = _swept(*arguments, states, rows)
         pieces.append(predictions)
         if len(pieces) > 1:  # Fetched one call late, so that the device has work meanwhile.
             pieces[-2] = np.asarray(pieces[-2])

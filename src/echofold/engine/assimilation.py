@@ -10,7 +10,7 @@ from echofold.engine import filtering
 from echofold.engine.joining import side_by_side
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import aligned_zeros, padded
-from echofold.engine.running import Cursor, cursor_at, lay_out
+from echofold.engine.running import State, initial_state, lay_out
 from echofold.support.arrays import Floats, require
 from echofold.support.threads import stop_if_abandoned
 
@@ -27,7 +27,7 @@ class Noise:
         require(self.process, float, self.observation.shape, 0)
 
 
-class Filtered(NamedTuple):
+class FilterOutput(NamedTuple):
     """Arrays of (step, variable), and Gauss-Newton rows if they were asked for."""
 
     predictions: Floats
@@ -55,7 +55,7 @@ class Differentiable:
         network, units, variables = self.network, self.network.units, self.head.variables
         on_units, rest = np.hsplit(self.head.weights, [units])
         jacobian = np.zeros(
-            (variables, network.reach * variables, self.doubled.feature_count(False))
+            (variables, network.window * variables, self.doubled.feature_count(False))
         )
         for tap, (lag, channel) in enumerate(network.taps):
             if channel < variables:
@@ -81,24 +81,24 @@ class Filter:
         require(noise.observation, float, (variables,))
         require(limits, float, (2, variables))
         self._model, self._noise, self._limits = model, noise, limits
-        self._recent = cursor_at(network, first).recent
-        size = network.reach * variables
+        self._recent = initial_state(network, first).recent
+        size = network.window * variables
         self._covariance = aligned_zeros(size, padded(size))
         np.fill_diagonal(self._covariance, 1.0)
         every = np.arange(model.doubled.feature_count(False) if train else 0)
         self._features = every[(every < network.units) | (every >= 2 * network.units)]
         self._sensitivity = aligned_zeros(size, padded(variables * len(self._features) + 1))
 
-    def cursor(self) -> Cursor:
+    def state(self) -> State:
         """The best estimate of the newest samples. Such a network has no other state."""
-        return Cursor(np.zeros(self._model.network.units), self._recent)
+        return State(np.zeros(self._model.network.units), self._recent)
 
-    def take(self, samples: Floats) -> Filtered:
+    def take(self, samples: Floats) -> FilterOutput:
         stop_if_abandoned()
         doubled, variables = self._model.doubled, self._model.head.variables
         unknown = samples.copy()
         unknown[:, :variables] = np.nan
-        start = Cursor(np.zeros(doubled.units), self._recent)
+        start = State(np.zeros(doubled.units), self._recent)
         work = lay_out(doubled, self._model.extended, self._limits, start, unknown)
         belief = filtering.Belief(
             np.ascontiguousarray(samples[:, :variables]).copy(),
@@ -115,6 +115,6 @@ class Filter:
         )
         filtering.run(doubled.tiles, self._model.extended.packed, work, belief, tracked)
         self._recent = work.signal[-self._recent.size :].reshape(self._recent.shape).copy()
-        return Filtered(
+        return FilterOutput(
             work.predictions, belief.surprises, belief.variances, rows[:, : variables * count + 1]
         )

@@ -5,7 +5,7 @@ import numpy as np
 from echofold.data.scaling import Scaling
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import LANES
-from echofold.engine.running import Cursor, Fed, Runner, empty_cursors
+from echofold.engine.running import Run, Runner, State, empty_states
 from echofold.support.arrays import Floats
 from echofold.support.threads import thread_map
 
@@ -28,13 +28,13 @@ class _Group:
 
 
 def feed_batch(
-    network: Network, head: Head, scaling: Scaling, cursors: Cursor, future: Floats, refuges: Cursor
-) -> Fed:
+    network: Network, head: Head, scaling: Scaling, states: State, future: Floats, restarts: State
+) -> Run:
     """Runs along a leading axis, with `future` and the predictions in the user's units."""
     count, steps, _ = future.shape
-    limits = scaling.limits(cursors.recent)[..., : head.variables]
-    predictions, free_steps = np.empty((count, steps, head.variables)), np.empty(count, int)
-    after, is_unknown = empty_cursors(network, count), np.isnan(future).all()
+    limits = scaling.limits(states.recent)[..., : head.variables]
+    predictions, stable_steps = np.empty((count, steps, head.variables)), np.empty(count, int)
+    after, is_unknown = empty_states(network, count), np.isnan(future).all()
 
     def run(group: _Group) -> None:
         # Units are converted here, so that this work is spread over the cores too.
@@ -42,10 +42,12 @@ def feed_batch(
             samples = np.broadcast_to(np.nan, future.shape[1:] + np.shape(group.runs))
         else:
             samples = group.to_lanes(scaling.apply(future[group.runs]))
-        bounds, *place = (group.to_lanes(array[group.runs]) for array in (limits, *cursors))
-        fed = Runner(network, head, bounds, Cursor(*place), samples, refuges=refuges).finish()
-        predictions[group.runs] = scaling.undo(group.from_lanes(fed.predictions))
-        for whole, part in zip((free_steps, *after), (fed.free_steps, *fed.after), strict=True):
+        bounds, *place = (group.to_lanes(array[group.runs]) for array in (limits, *states))
+        done = Runner(network, head, bounds, State(*place), samples, restarts=restarts).finish()
+        predictions[group.runs] = scaling.undo(group.from_lanes(done.predictions))
+        for whole, part in zip(
+            (stable_steps, *after), (done.stable_steps, *done.after), strict=True
+        ):
             whole[group.runs] = group.from_lanes(part)
 
     groups = [_Group(first, count) for first in range(0, count, LANES)]
@@ -54,4 +56,4 @@ def feed_batch(
     else:
         for group in groups:
             run(group)
-    return Fed(predictions, free_steps, after)
+    return Run(predictions, stable_steps, after)

@@ -1,6 +1,6 @@
 """An extended Kalman filter around a network that has no memory beyond its taps.
 
-The filter's state is the newest `reach` rows of the signal, which it corrects in place. Element
+The filter's state is the newest `window` rows of the signal, which it corrects in place. Element
 lag × variables + v of that state is variable v, lag rows ago.
 """
 

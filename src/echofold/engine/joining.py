@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from echofold.engine.network import Head, Network
-from echofold.engine.running import Cursor
+from echofold.engine.running import State
 from echofold.support.arrays import Floats, Integers
 
 
@@ -47,10 +47,10 @@ def join(networks: Sequence[Network], heads: Sequence[Head]) -> tuple[Network, H
     return joined, Head(weights / len(heads), squares)
 
 
-def join_cursors(batches: Sequence[Cursor]) -> Cursor:
-    """The same places in each of the networks, as places in the joined one."""
+def join_states(batches: Sequence[State]) -> State:
+    """The same states in each of the networks, as states in the joined one."""
     longest = max((batch.recent for batch in batches), key=lambda recent: recent.shape[1])
-    return Cursor(np.hstack([batch.state for batch in batches]), longest)
+    return State(np.hstack([batch.units for batch in batches]), longest)
 
 
 def _over(all_taps: Integers, taps: Integers, weights: Floats) -> Floats:
@@ -61,16 +61,16 @@ def _over(all_taps: Integers, taps: Integers, weights: Floats) -> Floats:
 def with_layer(
     network: Network, weights: Floats, bias: Floats, activation: int, leak: float = 1.0
 ) -> Network:
-    """The network with further units, which hear its last `weights.shape[1]` at the same step."""
-    (count, heard), units = weights.shape, network.units + len(weights)
+    """The network with further units, which read its last `weights.shape[1]` at the same step."""
+    (count, received), units = weights.shape, network.units + len(weights)
     earlier = network.link_sources + (network.link_sources >= network.units) * count
-    sources = np.tile(units + np.arange(network.units - heard, network.units), count)
+    sources = np.tile(units + np.arange(network.units - received, network.units), count)
     return replace(
         network,
         link_weights=np.append(network.link_weights, weights),
         link_sources=np.append(earlier, sources),
         link_rows=np.append(
-            network.link_rows, network.link_rows[-1] + heard * np.arange(1, count + 1)
+            network.link_rows, network.link_rows[-1] + received * np.arange(1, count + 1)
         ),
         input_weights=np.pad(network.input_weights, [(0, count), (0, 0)]),
         bias=np.append(network.bias, bias),

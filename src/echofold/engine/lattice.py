@@ -1,4 +1,4 @@
-"""One network copied over the patches of a grid. Each copy hears a window and predicts its core."""
+"""One network copied over the patches of a grid. Each copy reads a window and predicts its core."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,11 +35,11 @@ class Tiling:
         return np.split(order, np.bincount(self.kinds).cumsum()[:-1])
 
 
-class Squads(NamedTuple):
+class Bundles(NamedTuple):
     """Patches as the kernel reads them: one at a time, or eight of a kind side by side."""
 
-    sources: Integers  # (squad, tap × run), from the current row of the signal.
-    targets: Integers  # (squad, output × run)
+    sources: Integers  # (bundle, tap × run), from the current row of the signal.
+    targets: Integers  # (bundle, output × run)
     kinds: Integers
     readouts: Floats  # (kind, output, feature), in whole packs.
     runs: int
@@ -61,7 +61,7 @@ class Lattice:
         require(tiling.windows, int, (None, network.channels))
         require(network.taps, int, (None, 2), 0)
 
-    def squads(self) -> Squads:
+    def bundles(self) -> Bundles:
         """Made anew for each run, as on a large grid they outweigh the model many times."""
         tiling, (lags, channels) = self.tiling, self.network.taps.T.astype(np.int64)
         # The last patch of a kind fills any spare lanes.
@@ -75,7 +75,7 @@ class Lattice:
             return np.ascontiguousarray(lined_up, np.int64)
 
         kinds, outputs, features = self.weights.shape
-        return Squads(
+        return Bundles(
             sources=interleaved(tiling.windows[:, channels] - lags * (tiling.cells + 1)),
             targets=interleaved(tiling.cores),
             kinds=tiling.kinds[patches[:, 0]].astype(np.int64),

@@ -26,9 +26,9 @@ class Work(NamedTuple):
     outputs: Floats
     mixing: tuple[int, int, bool]  # The head's first mixer, their number, and `softmax`.
     predictions: Floats  # (step, variable × run)
-    free_steps: Integers  # For each run, the first step that left the limits.
-    refuge_states: Floats  # (refuge, unit): places to restart from after a runaway, or no rows.
-    refuge_recents: Floats  # (refuge, sample, channel)
+    stable_steps: Integers  # For each run, the first step that left the limits.
+    restart_units: Floats  # (restart, unit): states to restart from after divergence, or no rows.
+    restart_recents: Floats  # (restart, sample, channel)
     features: Floats  # (step, feature) of a single run, or no rows.
 
 
@@ -68,8 +68,8 @@ def _emit(work: Work, step: int) -> None:
         low, high = work.limits[0, i], work.limits[1, i]
         if not low <= work.outputs[i] <= high:  # Catches NaN too.
             work.outputs[i] = high if work.outputs[i] > high else low
-            if low < high:  # Holding a constant variable is no runaway.
-                _run_away(work, step, i % runs)
+            if low < high:  # Holding a constant variable is no divergence.
+                _diverge(work, step, i % runs)
     for i in range(work.predictions.shape[1]):
         work.predictions[step, i] = work.outputs[i]
         if math.isnan(work.signal[following + i]):
@@ -77,20 +77,20 @@ def _emit(work: Work, step: int) -> None:
 
 
 @inlined
-def _run_away(work: Work, step: int, run: int) -> None:
+def _diverge(work: Work, step: int, run: int) -> None:
     """Put a run back on the attractor. Merely held at its limits, it would swing between them."""
-    runs, (refuges, reach, _) = runs_in(work.memory), work.refuge_recents.shape
-    work.free_steps[run] = min(work.free_steps[run], step)
-    if not refuges:
+    runs, (restarts, window, _) = runs_in(work.memory), work.restart_recents.shape
+    work.stable_steps[run] = min(work.stable_steps[run], step)
+    if not restarts:
         return
-    refuge = step % refuges
-    for unit in range(work.refuge_states.shape[1]):
-        work.memory.flat[unit * runs + run] = work.refuge_states[refuge, unit]
+    restart = step % restarts
+    for unit in range(work.restart_units.shape[1]):
+        work.memory.flat[unit * runs + run] = work.restart_units[restart, unit]
     for variable in range(work.predictions.shape[1] // runs):
-        for row in range(reach):
+        for row in range(window):
             at = ((step + 1 + row) * work.channels + variable) * runs + run
-            work.signal[at] = work.refuge_recents[refuge, row, variable]
-        work.outputs[variable * runs + run] = work.refuge_recents[refuge, reach - 1, variable]
+            work.signal[at] = work.restart_recents[restart, row, variable]
+        work.outputs[variable * runs + run] = work.restart_recents[restart, window - 1, variable]
 
 
 @inlined

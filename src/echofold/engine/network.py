@@ -58,7 +58,7 @@ class Network:
         require(self.link_rows, int, (units + 1,), 0, links)
         require(np.diff(self.link_rows, prepend=0, append=links)[[0, -1]], int, (2,), 0, 0)
         require(np.diff(self.link_rows), int, (units,), 0)
-        require(self.taps, int, (None, 2), -1, [limits.REACH, self.channels - 1])
+        require(self.taps, int, (None, 2), -1, [limits.WINDOW, self.channels - 1])
         require(self.taps[:, 1], int, (None,), 0)
         require(self.groups, int, (None, 2), 0, [units, len(ACTIVATIONS) - 1])
         whole("The units in all groups", self.groups[:, 0].sum(), units, units)
@@ -69,7 +69,7 @@ class Network:
         return len(self.bias)
 
     @cached_property
-    def reach(self) -> int:
+    def window(self) -> int:
         """How many consecutive samples the taps span."""
         return int(self.taps[:, 0].max(initial=0)) + 1
 

@@ -17,40 +17,40 @@ WORK_PER_CALL = 200_000_000
 _NO_FEATURES = np.zeros((0, 0))
 
 
-class Cursor(NamedTuple):
-    """A place in a record. A batch of places has one more leading axis on both arrays.
+class State(NamedTuple):
+    """A network at one moment of a record. A batch of states has one more leading axis on both arrays.
 
-    The state has consumed every sample but the newest, because a step may need the known inputs of
+    The units have consumed every sample but the newest, because a step may need the known inputs of
     the sample that it predicts.
     """
 
-    state: Floats  # (unit,)
-    recent: Floats  # (reach, channel), ending with the newest sample.
+    units: Floats  # (unit,)
+    recent: Floats  # (window, channel), ending with the newest sample.
 
 
-class Fed(NamedTuple):
+class Run(NamedTuple):
     predictions: Floats
-    free_steps: Integers  # How many of them came before the first runaway.
-    after: Cursor
+    stable_steps: Integers  # How many of them came before the run first diverged.
+    after: State
 
 
-def cursor_at(network: Network, first_sample: Floats) -> Cursor:
+def initial_state(network: Network, first_sample: Floats) -> State:
     """The start of a record: a resting state, with the first sample standing in for its past."""
-    return Cursor(np.zeros(network.units), np.tile(np.nan_to_num(first_sample), (network.reach, 1)))
+    return State(np.zeros(network.units), np.tile(np.nan_to_num(first_sample), (network.window, 1)))
 
 
-def empty_cursors(network: Network, count: int = 0) -> Cursor:
-    return Cursor(
-        np.zeros((count, network.units)), np.zeros((count, network.reach, network.channels))
+def empty_states(network: Network, count: int = 0) -> State:
+    return State(
+        np.zeros((count, network.units)), np.zeros((count, network.window, network.channels))
     )
 
 
-def stacked(cursors: Sequence[Cursor]) -> Cursor:
-    """Single places as a batch."""
-    return Cursor(*map(np.stack, zip(*cursors, strict=True)))
+def stacked(states: Sequence[State]) -> State:
+    """Single states as a batch."""
+    return State(*map(np.stack, zip(*states, strict=True)))
 
 
-def blind_head(network: Network, squares: bool) -> Head:
+def empty_head(network: Network, squares: bool) -> Head:
     """A readout with no outputs, for collecting features."""
     return Head(np.zeros((0, network.feature_count(squares))), squares)
 
@@ -59,39 +59,39 @@ def lay_out(
     network: Network,
     head: Head,
     limits: Floats,
-    cursor: Cursor,
+    state: State,
     samples: Floats,
     features: Floats = _NO_FEATURES,
-    refuges: Cursor | None = None,
+    restarts: State | None = None,
 ) -> loops.Work:
-    """The arrays for predicting each of `samples` from those before it, starting at `cursor`.
+    """The arrays for predicting each of `samples` from those before it, starting at `state`.
 
     Where a sample is NaN its prediction takes its place, so all NaN is a forecast. `limits` is
     (2, variable). Row t of `features` gets what predicted sample t. A forecast that leaves its
-    limits restarts from one of a batch of `refuges`, or is held there if there are none.
+    limits restarts from one of a batch of `restarts`, or is held there if there are none.
 
-    With a trailing axis of LANES runs on `limits`, `cursor` and `samples`, those run side by side.
+    With a trailing axis of LANES runs on `limits`, `state` and `samples`, those run side by side.
     """
-    refuges = refuges or empty_cursors(network)
-    _check(network, head, limits, cursor, samples, features, refuges)
+    restarts = restarts or empty_states(network)
+    _check(network, head, limits, state, samples, features, restarts)
     runs = samples.shape[2:]
     lanes = LANES if runs else 1
-    signal = np.empty((network.reach + len(samples), *samples.shape[1:]))
+    signal = np.empty((network.window + len(samples), *samples.shape[1:]))
     memory = aligned_zeros(2 * network.tiles.state_size + head.packed.shape[1] + LANES, *runs)
-    memory[: network.units] = cursor.state
+    memory[: network.units] = state.units
     return loops.Work(
-        signal=np.concatenate([cursor.recent, samples], out=signal).reshape(-1),
+        signal=np.concatenate([state.recent, samples], out=signal).reshape(-1),
         channels=int(network.channels),
-        first_row=network.reach - 1,
+        first_row=network.window - 1,
         limits=limits.reshape(2, limits.size // 2).copy(),
         memory=memory,
         taps=np.zeros((len(network.taps) + LANES) * lanes),
         outputs=np.zeros((len(head.weights) + LANES) * lanes),
         mixing=(int(head.first_mixer), int(head.mixers), bool(head.softmax)),
         predictions=np.empty((len(samples), limits.size // 2)),
-        free_steps=np.full(lanes, len(samples)),
-        refuge_states=refuges.state,
-        refuge_recents=refuges.recent,
+        stable_steps=np.full(lanes, len(samples)),
+        restart_units=restarts.units,
+        restart_recents=restarts.recent,
         features=features,
     )
 
@@ -114,35 +114,35 @@ class Runner:
             self._done = min(start + self._stride, stop)
             loops.run(tiles, head.packed, bool(head.squares), self._work, start, self._done)
 
-    def cursor(self) -> Cursor:
+    def state(self) -> State:
         """Where it stands, as views that the next step changes."""
-        recent = self._signal[self._done : self._done + self._network.reach]
-        return Cursor(self._work.memory[: self._network.units], recent)
+        recent = self._signal[self._done : self._done + self._network.window]
+        return State(self._work.memory[: self._network.units], recent)
 
-    def finish(self) -> Fed:
+    def finish(self) -> Run:
         steps, runs = len(self._work.predictions), self._signal.shape[2:]
         self.run_to(steps)
         predictions = self._work.predictions.reshape(steps, self._head.variables, *runs)
-        after = Cursor(*map(np.copy, self.cursor()))
-        return Fed(predictions, self._work.free_steps.reshape(runs), after)
+        after = State(*map(np.copy, self.state()))
+        return Run(predictions, self._work.stable_steps.reshape(runs), after)
 
 
 def _check(
     network: Network,
     head: Head,
     limits: Floats,
-    cursor: Cursor,
+    state: State,
     samples: Floats,
     features: Floats,
-    refuges: Cursor,
+    restarts: State,
 ) -> None:
     """The loop trusts these shapes with raw addresses."""
     runs = (LANES,) * (samples.ndim - 2)
     fitting = (
         samples.shape[1:] == (network.channels, *runs)
-        and cursor.recent.shape == (network.reach, network.channels, *runs)
-        and refuges.state.shape == (len(refuges.recent), network.units)
-        and refuges.recent.shape[1:] == (network.reach, network.channels)
+        and state.recent.shape == (network.window, network.channels, *runs)
+        and restarts.units.shape == (len(restarts.recent), network.units)
+        and restarts.recent.shape[1:] == (network.window, network.channels)
         and limits.shape == (2, limits.shape[1], *runs)
         and limits.shape[1] <= min(head.variables, network.channels)
         and (not head.mixers or limits.shape[1] == head.variables)
@@ -154,16 +154,18 @@ def _check(
         raise ValueError("The arrays of this model do not fit together.")
 
 
-def cursors_at(
+def states_at(
     network: Network, head: Head, limits: Floats, record: Floats, origins: Integers
-) -> Cursor:
-    """The places after `origins[i]` samples of a record, from one pass over it."""
+) -> State:
+    """The states after `origins[i]` samples of a record, from one pass over it."""
     if not np.isnan(record[: origins.max()]).any():
-        head, limits = blind_head(network, squares=False), limits[:, :0]
+        head, limits = empty_head(network, squares=False), limits[:, :0]
     order = np.argsort(origins)
-    found = empty_cursors(network, len(origins))
-    runner = Runner(network, head, limits, cursor_at(network, record[0]), record[1 : origins.max()])
+    found = empty_states(network, len(origins))
+    runner = Runner(
+        network, head, limits, initial_state(network, record[0]), record[1 : origins.max()]
+    )
     for i, origin in zip(order.tolist(), origins[order].tolist(), strict=True):
         runner.run_to(origin - 1)
-        found.state[i], found.recent[i] = runner.cursor()
+        found.units[i], found.recent[i] = runner.state()
     return found

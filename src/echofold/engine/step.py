@@ -66,15 +66,15 @@ def _sum_inputs(tiles: Tiles, tile: int, memory: Floats, taps: Floats) -> None:
     for pack in range(runs):
         totals[pack] = _of_units(memory, tiles.dense, tile * width * LANES + pack)
     for tap in range(width - 1):
-        heard = _of_runs(memory, taps, tap)
+        received = _of_runs(memory, taps, tap)
         for pack in range(runs):
             weight = _of_units(memory, tiles.dense, (tile * width + 1 + tap) * LANES + pack)
-            totals[pack] = fma(weight, heard, totals[pack])
+            totals[pack] = fma(weight, received, totals[pack])
     for row in range(tiles.table[tile, 1], tiles.table[tile, 2]):
         for pack in range(runs):
             weight = _of_units(memory, tiles.link_weights, row * LANES + pack)
-            heard = _of_sources(memory, tiles.link_sources, row * LANES + pack)
-            totals[pack] = fma(weight, heard, totals[pack])
+            received = _of_sources(memory, tiles.link_sources, row * LANES + pack)
+            totals[pack] = fma(weight, received, totals[pack])
     # A short tile spills into the next group's units, which are written after it.
     place = tiles.state_size + tiles.table[tile, 0]
     for pack in range(runs):

@@ -43,8 +43,8 @@ def _squared_norm(points: Floats) -> Floats:
 
 def hyperbolic_distance(p: Floats, q: Floats) -> Floats:
     """HypER's Eq. 1, through arcosh(1 + 2s²) = 2 arsinh(s), which is exact for close points."""
-    stretch = (1 - _squared_norm(p)) * (1 - _squared_norm(q))
-    return 2 * np.arcsinh(np.sqrt(_squared_norm(p - q) / stretch))
+    segment = (1 - _squared_norm(p)) * (1 - _squared_norm(q))
+    return 2 * np.arcsinh(np.sqrt(_squared_norm(p - q) / segment))
 
 
 def euclidean_neighbours(points: Floats, count: int) -> tuple[Floats, Integers]:

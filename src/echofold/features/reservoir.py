@@ -39,7 +39,7 @@ class Reservoir(Settings):
         input_distribution: "gaussian" (clipped at two deviations), "uniform" or "sign".
         bias: b is uniform on ±bias.
         taps: How many past samples each step sees, `tap_spacing` steps apart.
-        layers: Splits the units into a stack. Each layer above the first hears the one below it,
+        layers: Splits the units into a stack. Each layer above the first receives the one below it,
             at the same step, in place of the input.
     """
 
@@ -128,8 +128,8 @@ class Reservoir(Settings):
 
 def tap_table(variables: int, inputs: int, taps: int = 1, spacing: int = 1) -> Integers:
     """Lag and channel of everything that a step sees, the newest sample's variables first."""
-    checks.whole("taps", taps, 1, limits.REACH)
-    checks.whole("tap_spacing", spacing, 1, limits.REACH // taps)
+    checks.whole("taps", taps, 1, limits.WINDOW)
+    checks.whole("tap_spacing", spacing, 1, limits.WINDOW // taps)
     checks.whole("taps × variables", taps * (variables + inputs), 1, limits.FEATURES)
     channels = range(variables + inputs)
     past = [(tap * spacing, channel) for tap in range(taps) for channel in channels]

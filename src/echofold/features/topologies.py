@@ -79,7 +79,7 @@ class Hyperbolic(Settings):
 
 @dataclass(eq=False, kw_only=True)
 class Random(Settings):
-    """Each unit hears `degree` others at random, with weights uniform on ±1."""
+    """Each unit receives links from `degree` others at random, with weights uniform on ±1."""
 
     degree: int = 6
 
@@ -97,7 +97,7 @@ class Random(Settings):
 
 @dataclass(eq=False, kw_only=True)
 class Ring(Settings):
-    """The simple cycle reservoir: each unit hears the one before it."""
+    """The simple cycle reservoir: each unit receives from the one before it."""
 
     def __call__(self, units: int, rng: np.random.Generator) -> sparse.csr_array:
         return _from_rows(np.ones((units, 1)), np.roll(np.arange(units), 1)[:, None])

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from echofold.data.spooling import row_blocks, spooled
-from echofold.fields.units import Climate
+from echofold.fields.units import Climatology
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataWarning
 
@@ -13,9 +13,9 @@ _WILD = 20  # Times the range of all other values.
 _SAMPLED_ROWS = 20
 
 
-def cleaned(record: Floats) -> tuple[Floats, Climate]:
+def cleaned(record: Floats) -> tuple[Floats, Climatology]:
     """With NaN for the least or the greatest value if it lies far from all others."""
-    climate = Climate.of(record)
+    climate = Climatology.of(record)
     live, sample = climate.live, record[:: 1 + len(record) // _SAMPLED_ROWS]
     ends = [climate.cells.low[live].min(), climate.cells.high[live].max()]
     # The sample rules most out, and spares a pass over the record.
@@ -30,7 +30,7 @@ def cleaned(record: Floats) -> tuple[Floats, Climate]:
     )
     blocks = (np.where(np.isin(record[r], wild), np.nan, record[r]) for r in row_blocks(record))
     record = spooled(blocks, record.shape)
-    return record, Climate.of(record)
+    return record, Climatology.of(record)
 
 
 def _far(values: list[float], rows: Floats, live: np.ndarray, ends: list[float]) -> list[float]:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echofold.engine.lattice import Tiling
-from echofold.fields.grid import Grid, Layout
+from echofold.fields.grid import Grid, PatchLayout
 from echofold.fields.local import LocalUnits
 from echofold.fields.training import Design
-from echofold.fields.units import Climate
+from echofold.fields.units import Climatology
 from echofold.support import checks, limits
 from echofold.support.optimising import Recipe
 
@@ -54,15 +54,15 @@ class Size(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Designer:
     grid: Grid
-    climate: Climate
+    climate: Climatology
     given: Given
     error: float = 1.0  # The best one-step error of the first trials. It scales noise and penalty.
 
-    def layout(self, recipe: Recipe) -> Layout:
+    def layout(self, recipe: Recipe) -> PatchLayout:
         given, sharing = self.given, recipe["sharing"]
         overlap = recipe["overlap"] if given.overlap is None else given.overlap
         patch = given.patch or recipe["patch"]
-        layout = Layout(patch, overlap, sharing != SEPARATE, sharing == POOLED)
+        layout = PatchLayout(patch, overlap, sharing != SEPARATE, sharing == POOLED)
         while not given.patch and self._too_fine(layout):
             layout = layout._replace(patch=layout.patch + 1)
         return layout
@@ -108,17 +108,17 @@ class Designer:
         return (
             f"{patches:,} patch{'es' * (patches > 1)} of "
             f"{' × '.join(map(str, self.grid.core(layout)))} with an overlap of {layout.overlap}, "
-            f"each with {network.units:,} {'linked ' * network.remembers}units and {network.reach} "
-            f"tap{'s' * (network.reach > 1)}; {readouts:,} readout{'s' * (readouts > 1)}"
+            f"each with {network.units:,} {'linked ' * network.remembers}units and "
+            f"{network.window} tap{'s' * (network.window > 1)}; {readouts:,} readout{'s' * (readouts > 1)}"
         )
 
-    def _too_fine(self, layout: Layout) -> bool:
+    def _too_fine(self, layout: PatchLayout) -> bool:
         readouts = 1 if layout.shared else self.grid.live.sum() / self.grid.core(layout).prod()
         return readouts > _MOST_SEPARATE or self._heard(layout) > max(
             _MOST_HEARD, 3 * self.grid.live.size
         )
 
-    def _heard(self, layout: Layout) -> int:
+    def _heard(self, layout: PatchLayout) -> int:
         offsets, core = self.grid.offsets(layout)
         return len(offsets) * -(-self.grid.live.size // core)
 

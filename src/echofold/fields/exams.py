@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from echofold.data.series import lead_in
-from echofold.evaluation.assessment import OURS, Assessment
-from echofold.evaluation.metrics import valid_steps
 from echofold.fields.loop import FieldLoop
-from echofold.fields.units import Climate
+from echofold.fields.units import Climatology
 from echofold.models.base import Rollout
 from echofold.models.holdout import FAILED, skill_of
+from echofold.selection.assessment import OURS, Assessment
+from echofold.selection.metrics import valid_steps
 from echofold.support.arrays import Floats
 from echofold.support.devices import CPU
 
@@ -32,7 +32,7 @@ class Marks(NamedTuple):
 class Exam:
     past: Floats  # (origin, sample, cell)
     truth: Floats  # (origin, step, cell), NaN where a cell is not live.
-    climate: Climate
+    climate: Climatology
     device: str = CPU
 
     @classmethod
@@ -44,7 +44,7 @@ class Exam:
         horizon: int,
         values: float,
         fewest: int,
-        climate: Climate,
+        climate: Climatology,
     ) -> Self:
         """As many forecasts within `span` as come to about this many values, and at least two."""
         frames = values / record.shape[1]
@@ -87,7 +87,7 @@ class Exam:
         steps = min(_ENDURANCE * self.steps, _LONGEST_RUN, MOST_VALUES // self.truth.shape[2])
         if self.steps == 1 or steps < 2 * self.steps:
             return 0.0
-        free = self._forecast(loop, self.past[-_ENDURING:], steps).free_steps
+        free = self._forecast(loop, self.past[-_ENDURING:], steps).stable_steps
         return float(np.mean((free < steps) * (1 - free / (2 * steps))))
 
     def _forecast(self, loop: FieldLoop, past: Floats, steps: int) -> Rollout:

@@ -94,7 +94,7 @@ class FieldForecaster(Estimator):
             else:
                 found = FieldSearch(space, rows, effort, device, rng, advance).run()
         self.predictor_: FieldLoop = found.loop
-        self.end_ = found.loop.locate(rows, np.array([len(rows)]))
+        self.end_ = found.loop.synchronize(rows, np.array([len(rows)]))
         self.schema_, self.report_ = schema, found.assessment
         return self
 
@@ -105,7 +105,7 @@ class FieldForecaster(Estimator):
             return self.schema_.wrap(self._roll(self.end_, steps)[0])
         rows, schema, *_ = self._read(history, "The history")
         check_length(len(rows), self.predictor_.needs, "The history")
-        places = self.predictor_.locate(rows, np.array([len(rows)]))
+        places = self.predictor_.synchronize(rows, np.array([len(rows)]))
         return schema.wrap(self._roll(places, steps)[0])
 
     def forecast_from(self, field: Any, origins: ArrayLike, steps: int) -> Floats:
@@ -116,7 +116,7 @@ class FieldForecaster(Estimator):
         rows, schema, _, rearranged = self._read(field, "The field")
         refuse_if_rearranged(rearranged)
         starts = checked_origins(origins, self.predictor_.needs, len(rows))
-        values = self._roll(self.predictor_.locate(rows, starts), steps)
+        values = self._roll(self.predictor_.synchronize(rows, starts), steps)
         return values.reshape(*values.shape[:2], *schema.shape)
 
     def predict(self, field: Any) -> Any:
@@ -139,10 +139,10 @@ class FieldForecaster(Estimator):
     def _roll(self, places: Floats, steps: int) -> Floats:
         checks.whole("steps", steps, 1, limits.VALUES // places[:, 0].size)
         _check_start(self.predictor_, places)
-        values, free_steps = self.predictor_.roll(places, steps, checked_device(self.device))
-        if free_steps.min() < steps:
+        values, stable_steps = self.predictor_.roll(places, steps, checked_device(self.device))
+        if stable_steps.min() < steps:
             warnings.warn(
-                f"At step {free_steps.min() + 1} part of the forecast ran away from the range of "
+                f"At step {stable_steps.min() + 1} part of the forecast ran away from the range of "
                 "the data. Each cell that did is given as its mean from then on. If you have set "
                 "noise or penalty, raise them.",
                 RunawayWarning,

@@ -13,7 +13,7 @@ from echofold.support.arrays import Integers, Mask
 _MOST_KINDS = 32
 
 
-class Layout(NamedTuple):
+class PatchLayout(NamedTuple):
     """Sizes in cells, the same along each axis that has room for them."""
 
     patch: int
@@ -27,17 +27,17 @@ class Grid:
     live: Mask  # In the shape of the grid: the cells that are measured and that change.
     periodic: tuple[bool, ...]
 
-    def offsets(self, layout: Layout) -> tuple[Integers, int]:
+    def offsets(self, layout: PatchLayout) -> tuple[Integers, int]:
         """(cell, axis) places of a window from its patch's corner, and how many are the patch."""
         spans = [self._span(axis, layout) for axis in range(self.live.ndim)]
         places = _product(spans)
         inside = ((places >= 0) & (places < self.core(layout))).all(axis=1)
         return np.concatenate([places[inside], places[~inside]]), int(inside.sum())
 
-    def core(self, layout: Layout) -> Integers:
+    def core(self, layout: PatchLayout) -> Integers:
         return np.minimum(self.live.shape, layout.patch)
 
-    def tiling(self, layout: Layout) -> Tiling:
+    def tiling(self, layout: PatchLayout) -> Tiling:
         """Patches with no live cell are left out. The last along an axis may hang over its end."""
         (offsets, core), shape, none = self.offsets(layout), self.live.shape, self.live.size
         corners = _product([np.arange(0, size, layout.patch) for size in shape])
@@ -51,7 +51,7 @@ class Grid:
         kinds = _alike(windows[needed] < none) if layout.shared else np.arange(needed.sum())
         return Tiling(none, windows[needed], cores[needed], kinds * (not layout.pooled))
 
-    def _span(self, axis: int, layout: Layout) -> Integers:
+    def _span(self, axis: int, layout: PatchLayout) -> Integers:
         """Along one axis. A window never wraps onto itself, nor reaches farther than any cell."""
         size, core = self.live.shape[axis], self.core(layout)[axis]
         if not self.periodic[axis]:

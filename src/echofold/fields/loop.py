@@ -33,9 +33,9 @@ class FieldLoop:
 
     @property
     def needs(self) -> int:
-        return self.lattice.network.reach + settling(self.lattice.network)
+        return self.lattice.network.window + settling(self.lattice.network)
 
-    def locate(self, record: Floats, origins: Integers) -> Floats:
+    def synchronize(self, record: Floats, origins: Integers) -> Floats:
         """(origin, sample, cell): the rows before each origin."""
         return self.enough(partial(lead_in, record, origins))
 
@@ -55,12 +55,12 @@ class FieldLoop:
 
     def predict(self, record: Floats, device: str = CPU) -> Floats:
         """One step ahead of each sample."""
-        rows = np.arange(1 - self.lattice.network.reach, len(record) + 1)
+        rows = np.arange(1 - self.lattice.network.window, len(record) + 1)
         return self.units.undo(self._feed(record[None, rows.clip(0, len(record) - 1)], device)[0])
 
     def _feed(self, rows: Floats, device: str) -> Floats:
         signals = self.units.apply(rows)
-        np.nan_to_num(signals[:, : self.lattice.network.reach], copy=False)
+        np.nan_to_num(signals[:, : self.lattice.network.window], copy=False)
         if device == CPU:
             return sweeping.feed_lattice(self.lattice, signals)
         from echofold.engine import accelerated

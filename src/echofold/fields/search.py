@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echofold.evaluation.assessment import Assessment
 from echofold.fields.designing import Size
 from echofold.fields.exams import MOST_VALUES, Exam, Marks
 from echofold.fields.loop import FieldLoop
 from echofold.fields.space import Space
 from echofold.fields.training import train_all
 from echofold.models.holdout import FAILED
+from echofold.selection.assessment import Assessment
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
 from echofold.support.optimising import Recipe, Study, batch_size, ranked

@@ -39,7 +39,7 @@ class Space(Designer):
         """The samples before a forecast that any of these models needs, and some to bridge gaps."""
         slowest = self.plain(taps=_MOST_TAPS, memory=self._may_remember, leak=_LEAST_LEAK)
         network = self.design(slowest, Size(1, 1), 1, 0).network
-        return network.reach + settling(network) + WASHOUT * self._may_remember
+        return network.window + settling(network) + WASHOUT * self._may_remember
 
     def plain(self, **changes: Any) -> Recipe:
         """A fair recipe for most fields."""

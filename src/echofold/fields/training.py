@@ -11,7 +11,7 @@ import numpy as np
 from echofold.engine.lattice import Lattice, Tiling
 from echofold.engine.network import Network
 from echofold.engine.packs import padded
-from echofold.engine.running import Runner, blind_head, cursor_at
+from echofold.engine.running import Runner, empty_head, initial_state
 from echofold.fields.loop import FieldLoop, settling
 from echofold.fields.units import FieldUnits
 from echofold.readouts.ridge import Ridge
@@ -95,7 +95,7 @@ def _combined(parts: Iterable[_Reduced], design: Design, device: str) -> Floats 
 def _shards(owner: int, design: Design, record: Floats, device: str) -> Iterator[Shard]:
     """Runs are drawn from all times and from all patches of a kind, and none twice."""
     network, rng = design.network, np.random.default_rng(design.seed)
-    room, features = len(record) - network.reach - settling(network), network.feature_count(False)
+    room, features = len(record) - network.window - settling(network), network.feature_count(False)
     if room < 1:
         return
     slots = -(-room // (_RUN * settling(network))) if network.remembers else room
@@ -158,11 +158,11 @@ def _absorb(summary: Summary, shard: Shard) -> None:
     flat = replace(
         shard.network, taps=np.column_stack([0 * channels, channels]), channels=len(channels)
     )
-    head, cursor = blind_head(flat, squares=False), cursor_at(flat, taps[0])
+    head, state = empty_head(flat, squares=False), initial_state(flat, taps[0])
     for start in range(0, len(taps), _BLOCK_ROWS):
         rows = np.arange(start, min(start + _BLOCK_ROWS, len(taps)))
         block, following = np.empty((len(rows), padded(width))), taps.take(rows + 1, 0, mode="clip")
-        cursor = Runner(flat, head, np.zeros((2, 0)), cursor, following, block).finish().after
+        state = Runner(flat, head, np.zeros((2, 0)), state, following, block).finish().after
         block[:, summary.features : width] = changes[rows]
         summary.absorb(block[:, :width] if usable[rows].all() else block[usable[rows], :width])
 

@@ -45,7 +45,7 @@ class FieldUnits:
 
 
 @dataclass(frozen=True, eq=False)
-class Climate:
+class Climatology:
     """Each cell's mean, deviation and range over a record."""
 
     measured: Mask

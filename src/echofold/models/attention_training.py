@@ -8,11 +8,11 @@ import numpy as np
 
 from echofold.data.series import Name, Record, Schema, plain_name, several
 from echofold.engine.network import Head
-from echofold.engine.running import Cursor
-from echofold.models.loop import Loop
+from echofold.engine.running import State
 from echofold.models.records import training_records
 from echofold.models.ridge_training import Noises, train_ridge
-from echofold.models.systems import System, favouring
+from echofold.models.systems import SystemPredictor, favouring
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.readouts.attention import Attention, Gated
 from echofold.readouts.examples import Examples
 from echofold.support.arrays import Floats
@@ -61,14 +61,18 @@ def train_attention(
         network, head, losses = readout.train(examples, rng)
     systems = []
     for place, (label, schema, records, own) in enumerate(lessons):
-        loop = favouring(replace(Loop.of(own, head), network=network), place, len(lessons), prior)
-        loop = replace(loop, refuges=_places_in(loop, max(records, key=len)))
-        systems.append(System(label, schema, loop, len(lessons), prior))
+        loop = favouring(
+            replace(ClosedLoop.of(own, head), network=network), place, len(lessons), prior
+        )
+        loop = replace(loop, restarts=_places_in(loop, max(records, key=len)))
+        systems.append(SystemPredictor(label, schema, loop, len(lessons), prior))
     labels = tuple(lesson.label for lesson in lessons)
     fitted = {"systems_": tuple(systems), "labels_": labels, "losses_": np.array(losses)}
     return fitted | {"predictor_": systems[-1]}
 
 
-def _places_in(loop: Loop, record: Floats) -> Cursor:
-    """Refuges, found anew because the network has gained its layers since training heard them."""
-    return loop.locate(record, np.linspace(len(record), loop.needs, 8, endpoint=False).astype(int))
+def _places_in(loop: ClosedLoop, record: Floats) -> State:
+    """Restart states, found anew because the network has gained its layers."""
+    return loop.synchronize(
+        record, np.linspace(len(record), loop.needs, 8, endpoint=False).astype(int)
+    )

@@ -36,18 +36,18 @@ from echofold.support.settings import Settings
 from echofold.support.threads import thread_map
 
 if TYPE_CHECKING:
-    from echofold.engine.running import Cursor
-    from echofold.models.exponents import Exponents
-    from echofold.models.loop import Loop
+    from echofold.engine.running import State
+    from echofold.predictors.closed_loop import ClosedLoop
+    from echofold.predictors.exponents import Exponents
 
 
 class Rollout(NamedTuple):
     values: Floats  # (origin, step, variable)
-    free_steps: Integers  # For each origin, the steps before the forecast first ran away.
+    stable_steps: Integers  # For each origin, the steps before the forecast first ran away.
 
 
 class Locator(Protocol):
-    def locate(self, record: Floats, origins: Integers) -> Any:
+    def synchronize(self, record: Floats, origins: Integers) -> Any:
         """What it keeps of the first `origins[i]` samples of a record."""
 
 
@@ -64,7 +64,7 @@ class Predictor(Locator, Protocol):
     def predict(self, record: Floats, future: Floats) -> Floats:
         """One step ahead of each sample. `future` is the (1, channel) row after the record."""
 
-    def closed_loop(self, places: Any) -> "tuple[Loop, Cursor] | None":
+    def closed_loop(self, places: Any) -> "tuple[ClosedLoop, State] | None":
         """The network at its heart and those places in it, if it has one."""
 
 
@@ -111,7 +111,9 @@ class Model(Estimator):
     def _adopt(self, fitted: dict[str, Any], last: Record, input_schema: Schema | None) -> Self:
         """Become fitted all at once, so that a failed fit leaves the earlier one intact."""
         if "end_" not in fitted:
-            fitted["end_"] = fitted["predictor_"].locate(last.values, np.array([len(last.values)]))
+            fitted["end_"] = fitted["predictor_"].synchronize(
+                last.values, np.array([len(last.values)])
+            )
         for stale in [name for name in vars(self) if storage.is_fitted(name)]:
             delattr(self, stale)
         self.predictor_: Predictor = fitted.pop("predictor_")
@@ -141,7 +143,7 @@ class Model(Estimator):
         refuse_if_rearranged(is_rearranged(y, len(record.values)))
         starts = checked_origins(origins, predictor.needs, len(record.values))
         future = self._future(steps, record.schema, inputs, starts)
-        values = _values(predictor.roll(predictor.locate(record.values, starts), future))
+        values = _values(predictor.roll(predictor.synchronize(record.values, starts), future))
         return values[..., 0] if record.schema.flat else values
 
     def predict(self, y: Any, inputs: Any = None) -> Any:
@@ -191,7 +193,7 @@ class Model(Estimator):
 
     def exponents(self, count: int | None, steps: int) -> "Exponents":
         """The same for each step, with their spread."""
-        from echofold.models.exponents import exponents_of
+        from echofold.predictors.exponents import exponents_of
 
         self._check_fitted()
         if self.input_schema_:
@@ -257,7 +259,7 @@ class Model(Estimator):
         warn_if_resampled(
             getattr(predictor, "schema", self.schema_).timeline, record.schema.timeline
         )
-        places = predictor.locate(record.values, np.array([len(record.values)]))
+        places = predictor.synchronize(record.values, np.array([len(record.values)]))
         if (closed := predictor.closed_loop(places)) and closed[0].network.units:
             warn_if_out_of_range(record.values[-1:], closed[0].scaling)
         return predictor, places, record.schema
@@ -298,9 +300,9 @@ def fit_all(models: Iterable[AnyModel], y: Any, inputs: Any = None) -> list[AnyM
 
 
 def _values(rollout: Rollout, stacklevel: int = 3) -> Floats:
-    if rollout.free_steps.min() < rollout.values.shape[1]:
+    if rollout.stable_steps.min() < rollout.values.shape[1]:
         warnings.warn(
-            f"At step {rollout.free_steps.min() + 1} the forecast ran away from the range of the "
+            f"At step {rollout.stable_steps.min() + 1} the forecast ran away from the range of the "
             "data, and was put back on the attractor. From there on it is plausible, not a "
             "prediction. A larger penalty or training noise gives a steadier model.",
             RunawayWarning,

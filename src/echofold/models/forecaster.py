@@ -12,14 +12,14 @@ from echofold.engine.network import Head, Network
 from echofold.features.reservoir import Reservoir
 from echofold.models.attention_training import Lesson, by_label, train_attention
 from echofold.models.base import Model, Predictor
-from echofold.models.loop import Loop
 from echofold.models.records import training_records
 from echofold.models.ridge_training import no_noise, noise_if_unsteady, three_noises, train_ridge
-from echofold.models.systems import System, Trace, recognise, widened
+from echofold.models.systems import SystemPredictor, Trace, recognise, widened
 from echofold.models.tracking import TrackingLoop
 from echofold.models.updating import updated
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.readouts.attention import Attention, Gated
-from echofold.readouts.examples import Examples, stretch_of
+from echofold.readouts.examples import Examples, segment_of
 from echofold.readouts.kalman import Kalman
 from echofold.readouts.ridge import Ridge
 from echofold.support import checks
@@ -56,7 +56,7 @@ class Forecaster(Model):
         readout: The trained part.
         washout: Steps in which the state settles. They are not trained on, and a history must be
             at least this long.
-        noise: The deviation of Gaussian noise added to what the reservoir hears in training, in
+        noise: The deviation of Gaussian noise added to what the reservoir receives in training, in
             standard units. It teaches the closed loop to return to the attractor. None is 0 if
             the readout's penalty is given, and is otherwise chosen along with it.
         margin: How far a forecast may leave the range of the data, as a share of that range.
@@ -112,7 +112,7 @@ class Forecaster(Model):
             return {"predictor_": TrackingLoop.of(examples, found.head, noise=found.noise)}
         if isinstance(self.readout, Attention | Gated):
             raise SettingError("An attention readout is trained through fit.")
-        return {"predictor_": Loop.of(examples, self.readout.train(examples))}
+        return {"predictor_": ClosedLoop.of(examples, self.readout.train(examples))}
 
     def _train_attention(
         self, readout: Attention | Gated, systems: dict[Any, list[Record]]
@@ -139,11 +139,11 @@ class Forecaster(Model):
         if checks.flag("unskew", self.unskew):
             scaling = scaling.unskewed(records, variables)
         network = network or self.reservoir.build(variables, records[0].shape[1] - variables, rng)
-        stretches = [stretch_of(record, scaling, network, self.washout) for record in records]
+        segments = [segment_of(record, scaling, network, self.washout) for record in records]
         noise = 0.0 if self.noise is None else checks.number("noise", self.noise, 0, 1e6)
         examples = Examples(
             network,
-            stretches,
+            segments,
             variables,
             int(self.washout),
             noise,
@@ -151,7 +151,7 @@ class Forecaster(Model):
             self.device,
         )
         if examples.count < _FEWEST_EXAMPLES:
-            raise _too_few(records, self.washout + network.reach + _FEWEST_EXAMPLES)
+            raise _too_few(records, self.washout + network.window + _FEWEST_EXAMPLES)
         return examples
 
     def update(self, new: Any, inputs: Any = None, forgetting: float = 1.0) -> Self:
@@ -191,13 +191,13 @@ class Forecaster(Model):
         system, trace = self._trace(record, steps)
         return system.weights(trace)
 
-    def _systems(self) -> tuple[System, ...]:
+    def _systems(self) -> tuple[SystemPredictor, ...]:
         self._check_fitted()
         if not hasattr(self, "systems_"):
             raise SettingError('This needs an attention readout, as in ef.preset("gated").')
         return vars(self)["systems_"]
 
-    def _trace(self, record: Any, steps: int) -> tuple[System, Trace]:
+    def _trace(self, record: Any, steps: int) -> tuple[SystemPredictor, Trace]:
         systems = self._systems()
         if self.input_schema_:
             raise SettingError("Weights over time are not available with known inputs.")

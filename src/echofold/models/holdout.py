@@ -94,12 +94,14 @@ class Holdout:
         """The others, which may be trained on."""
         return [~mask for mask in self.held()]
 
-    def locate(self, predictor: Locator) -> Any:
-        parts = [predictor.locate(self.records[i], starts) for i, starts in self.origins.items()]
+    def synchronize(self, predictor: Locator) -> Any:
+        parts = [
+            predictor.synchronize(self.records[i], starts) for i, starts in self.origins.items()
+        ]
         return _concatenated(parts)
 
     def forecast(self, predictor: Predictor) -> Rollout:
-        return predictor.roll(self.locate(predictor), self.future)
+        return predictor.roll(self.synchronize(predictor), self.future)
 
     def skill(self, forecast: Rollout, scale: Floats) -> float:
         return skill_of(forecast, self.truth, scale, self.floor)
@@ -118,7 +120,7 @@ def skill_of(forecast: Rollout, truth: Floats, scale: Floats, floor: float = _NO
     counts = known @ ones
     totals = np.cumsum(np.where(known, errors, 0) @ ones, axis=1)[counts > 0]
     logs = np.log(totals / np.cumsum(counts, axis=1)[counts > 0] + floor)
-    runaways = np.mean(forecast.free_steps < horizon)
+    runaways = np.mean(forecast.stable_steps < horizon)
     return float(-logs.sum() / max(logs.size, 1) - _RUNAWAY_COST * runaways)
 
 

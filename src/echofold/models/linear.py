@@ -9,13 +9,13 @@ from scipy import sparse
 from echofold.data.scaling import Scaling
 from echofold.data.spooling import row_blocks, spooled
 from echofold.engine.network import Head, Network
-from echofold.engine.running import empty_cursors
+from echofold.engine.running import empty_states
 from echofold.features.reservoir import tap_table
 from echofold.features.spectrum import spectral_radius
 from echofold.models.base import Model
-from echofold.models.loop import Loop
 from echofold.models.ridge_training import train_ridge
-from echofold.readouts.examples import Examples, stretch_of
+from echofold.predictors.closed_loop import ClosedLoop
+from echofold.readouts.examples import Examples, segment_of
 from echofold.readouts.ridge import Ridge
 from echofold.support import checks
 from echofold.support.arrays import Floats
@@ -44,7 +44,9 @@ def delay_line(variables: int, channels: int, lags: int) -> Network:
 
 def _closed(network: Network, weights: Floats, scaling: Scaling) -> dict[str, Any]:
     """`weights` apply to a constant, then to the taps."""
-    return {"predictor_": Loop(network, Head(weights, False), scaling, 0, empty_cursors(network))}
+    return {
+        "predictor_": ClosedLoop(network, Head(weights, False), scaling, 0, empty_states(network))
+    }
 
 
 @dataclass(eq=False)
@@ -111,8 +113,8 @@ class Linear(Model):
         lags = min(checks.whole("lags", self.lags), max(map(len, records)))
         while True:
             network = delay_line(variables, channels, lags)
-            stretches = [stretch_of(record, scaling, network, 0) for record in records]
-            examples = Examples(network, stretches, variables)
+            segments = [segment_of(record, scaling, network, 0) for record in records]
+            examples = Examples(network, segments, variables)
             if examples.count >= _EXAMPLES_PER_WEIGHT * len(network.taps) or lags == 1:
                 break
             lags = lags * 3 // 4

@@ -1,4 +1,4 @@
-"""The analogue baseline: find the most similar stretch of the past, and copy what followed it."""
+"""The analogue baseline: find the most similar segment of the past, and copy what followed it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,7 @@ class Windows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Library:
+class Analogues:
     """Records end to end, in standard units."""
 
     samples: Floats
@@ -77,7 +77,7 @@ class Library:
             row = sequels.get(stop, stop)
         return np.concatenate(pieces)
 
-    def locate(self, record: Floats, origins: Integers) -> Windows:
+    def synchronize(self, record: Floats, origins: Integers) -> Windows:
         return Windows(self.scaling.apply(lead_in(record, origins, self.needs)))
 
     def roll(self, places: Windows, future: Floats) -> Rollout:
@@ -92,14 +92,14 @@ class Library:
         """It has no network."""
 
     def predict(self, record: Floats, future: Floats) -> Floats:
-        recent = self.locate(record, np.arange(1, len(record) + 1)).recent
+        recent = self.synchronize(record, np.arange(1, len(record) + 1)).recent
         following = self.samples[self._matches(recent, self.neighbours), : self.variables]
         return self.scaling.undo(following.mean(axis=1))
 
 
 @dataclass(eq=False)
 class NearestWindow(Model):
-    """Copies what followed the stretch of training data most like the last `window` samples.
+    """Copies what followed the segment of training data most like the last `window` samples.
 
     With more than one of `neighbours`, it averages that many copies. A saved model holds the data.
     """
@@ -120,5 +120,5 @@ class NearestWindow(Model):
                 room -= len(kept[0])
         stops = np.cumsum([len(record) for record in kept])
         neighbours = checks.whole("neighbours", self.neighbours, 1, 10_000)
-        library = Library(np.concatenate(kept), stops, scaling, variables, window, neighbours)
+        library = Analogues(np.concatenate(kept), stops, scaling, variables, window, neighbours)
         return {"predictor_": library}

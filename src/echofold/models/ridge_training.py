@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echofold.engine.running import Cursor, stacked
+from echofold.engine.running import State, stacked
 from echofold.models.holdout import CLEAN_SKILL, Holdout, spans_between
-from echofold.models.loop import Loop
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.readouts.examples import Examples
 from echofold.readouts.ridge import Ridge
 from echofold.readouts.summary import Summary
@@ -34,7 +34,7 @@ class Tuned(NamedTuple):
     skill: float
     penalty: float
     summary: Summary
-    loop: Loop
+    loop: ClosedLoop
     runs_away: bool
     first_error: float  # One step ahead, in standard units.
 
@@ -74,16 +74,16 @@ def train_ridge(
         if ridge.refine:
             head = ridge.refined(head, examples, penalty)
     fitted = {"summary_": summary, "penalty_": penalty, "noise_": examples.noise}
-    if not (examples.has_gaps or examples.noise):  # Training has just heard the record as it is.
-        fitted["end_"] = stacked([examples.passed[-1]])
-    return fitted | {"predictor_": Loop.of(examples, head)}
+    if not (examples.has_gaps or examples.noise):  # Training has just received the record as it is.
+        fitted["end_"] = stacked([examples.states[-1]])
+    return fitted | {"predictor_": ClosedLoop.of(examples, head)}
 
 
 def _tune(
     ridge: Ridge, examples: Examples, records: list[Floats], noises: Noises
 ) -> tuple[Examples, Summary, float]:
     """Choose on the last fifth of the data, and then fold that into the summary too."""
-    spans = spans_between(records, 0.8, 1, examples.washout + examples.network.reach)
+    spans = spans_between(records, 0.8, 1, examples.washout + examples.network.window)
     horizon = min(_TUNING_HORIZON, 1 + max(span.stop - span.start for span in spans) // 3)
     holdout = Holdout.of(records, examples.variables, spans, _TUNING_ORIGINS, horizon)
     best = tune_penalty(ridge, examples, holdout, LOWEST_PENALTY)
@@ -102,16 +102,16 @@ def _lasts(tuned: Tuned, holdout: Holdout) -> bool:
     variables = holdout.truth.shape[2]
     if tuned.skill < CLEAN_SKILL or holdout.future.shape[2] > variables:
         return True
-    few = Cursor(*(array[:: 1 + len(array) // 8] for array in holdout.locate(tuned.loop)))
-    run = tuned.loop.roll(few, np.full((len(few.state), _LONG_RUN, variables), np.nan))
-    return bool(run.free_steps.min() == _LONG_RUN)
+    few = State(*(array[:: 1 + len(array) // 8] for array in holdout.synchronize(tuned.loop)))
+    run = tuned.loop.roll(few, np.full((len(few.units), _LONG_RUN, variables), np.nan))
+    return bool(run.stable_steps.min() == _LONG_RUN)
 
 
 def _still_steady(
     ridge: Ridge, summary: Summary, tuned: Tuned, holdout: Holdout, device: str
 ) -> float:
     """The tuned penalty, raised if need be: it lies near an edge, and more data can move that."""
-    places, scale = holdout.locate(tuned.loop), tuned.loop.deviations
+    places, scale = holdout.synchronize(tuned.loop), tuned.loop.deviations
 
     @cache
     def skill(penalty: float) -> float:
@@ -130,8 +130,8 @@ def tune_penalty(ridge: Ridge, examples: Examples, holdout: Holdout, lowest: flo
     """
     summary = ridge.summarise(examples.only(holdout.kept()), lowest)
     solve = partial(ridge.solve, summary, examples.network, device=examples.device)
-    cautious = Loop.of(examples, examples.filler or solve(1e-3))
-    places, scale = holdout.locate(cautious), cautious.deviations
+    cautious = ClosedLoop.of(examples, examples.filler or solve(1e-3))
+    places, scale = holdout.synchronize(cautious), cautious.deviations
 
     def attempt(penalty: float) -> Tuned:
         loop = replace(cautious, head=solve(penalty))
@@ -142,7 +142,7 @@ def tune_penalty(ridge: Ridge, examples: Examples, holdout: Holdout, lowest: flo
             penalty,
             summary,
             loop,
-            runs_away=bool(forecast.free_steps.min() < forecast.values.shape[1]),
+            runs_away=bool(forecast.stable_steps.min() < forecast.values.shape[1]),
             first_error=float(np.sqrt(np.mean(first_errors**2))),
         )
 

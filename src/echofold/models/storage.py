@@ -19,10 +19,10 @@ FORMAT_VERSION = 1
 
 # All that a file can ask for. The names and their fields are the format; the modules may move.
 _CLASSES = {
-    "auto.blend": "Blend",
+    "auto.blend": "Ensemble",
     "auto.forecaster": "AutoForecaster",
-    "auto.intervals": "ErrorSizes Intervals",
-    "auto.unrest": "Unrest",
+    "auto.intervals": "ErrorQuantiles Intervals",
+    "auto.unrest": "LocalVolatility",
     "data.calendars": "ModelCalendar",
     "data.fields": "GridSchema",
     "data.labels": "Labels",
@@ -32,16 +32,16 @@ _CLASSES = {
     "engine.assimilation": "Noise",
     "engine.lattice": "Lattice Tiling",
     "engine.network": "Head Network",
-    "engine.running": "Cursor",
-    "evaluation.assessment": "Assessment",
+    "engine.running": "State",
+    "selection.assessment": "Assessment",
     "fields.forecaster": "FieldForecaster",
     "fields.loop": "FieldLoop",
     "fields.units": "FieldUnits",
     "models.forecaster": "Forecaster",
     "models.linear": "Linear Mean Persistence",
-    "models.loop": "Loop",
-    "models.nearest": "Library NearestWindow Windows",
-    "models.systems": "System",
+    "predictors.closed_loop": "ClosedLoop",
+    "models.nearest": "Analogues NearestWindow Windows",
+    "models.systems": "SystemPredictor",
     "models.tracking": "TrackingLoop",
     "readouts.attention": "Attention Gated",
     "readouts.kalman": "Kalman",
@@ -55,6 +55,9 @@ _HOMES = {name: f"echofold.{home}" for home, names in _CLASSES.items() for name 
 
 _RENAMED = {"Form": "Schema", "FieldForm": "GridSchema", "form": "schema"}
 _RENAMED |= {"form_": "schema_", "input_form_": "input_schema_"}
+_RENAMED |= {"Cursor": "State", "state": "units", "refuges": "restarts", "Loop": "ClosedLoop"}
+_RENAMED |= {"Library": "Analogues", "Blend": "Ensemble", "Unrest": "LocalVolatility"}
+_RENAMED |= {"ErrorSizes": "ErrorQuantiles", "System": "SystemPredictor"}
 
 Arrays = dict[str, np.ndarray]
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from echofold.data.series import Name, Record, Schema, as_record
 from echofold.engine.loops import IGNORED_SCORE
-from echofold.engine.running import Cursor, Runner, cursor_at
+from echofold.engine.running import Runner, State, initial_state
 from echofold.models.base import Rollout
-from echofold.models.loop import Loop
 from echofold.models.records import check_length, check_measured
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError, DataWarning
 
@@ -30,7 +30,7 @@ def widened(record: Floats, width: int) -> Floats:
 
 
 class Trace(NamedTuple):
-    """A run, step by step. Row t is the model just after it has heard sample t."""
+    """A run, step by step. Row t is the model just after it has received sample t."""
 
     mixers: Floats
     scores: Floats  # For each class.
@@ -38,12 +38,12 @@ class Trace(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class System:
+class SystemPredictor:
     """The shared weights, in one system's units and width."""
 
     label: Name
     schema: Schema
-    loop: Loop
+    loop: ClosedLoop
     classes: int
     prior: float = 0.0  # Added to its own class's score in `loop`.
 
@@ -54,17 +54,17 @@ class System:
     def _wide(self, values: Floats) -> Floats:
         return widened(values, self.loop.network.channels)
 
-    def locate(self, record: Floats, origins: Integers) -> Cursor:
-        return self.loop.locate(self._wide(record), origins)
+    def synchronize(self, record: Floats, origins: Integers) -> State:
+        return self.loop.synchronize(self._wide(record), origins)
 
-    def roll(self, places: Cursor, future: Floats) -> Rollout:
-        values, free_steps = self.loop.roll(places, self._wide(future))
-        return Rollout(values[..., : self.schema.variables], free_steps)
+    def roll(self, places: State, future: Floats) -> Rollout:
+        values, stable_steps = self.loop.roll(places, self._wide(future))
+        return Rollout(values[..., : self.schema.variables], stable_steps)
 
     def predict(self, record: Floats, future: Floats) -> Floats:
         return self.loop.predict(self._wide(record), self._wide(future))[:, : self.schema.variables]
 
-    def closed_loop(self, places: Cursor) -> tuple[Loop, Cursor]:
+    def closed_loop(self, places: State) -> tuple[ClosedLoop, State]:
         return self.loop, places
 
     def trace(self, record: Floats, future: Floats) -> Trace:
@@ -74,11 +74,11 @@ class System:
         features = np.empty((len(seen) - 1 + len(ahead), head.packed.shape[1]))
         limits = scaling.limits(seen)[:, : head.variables]
         past = Runner(
-            network, head, limits, cursor_at(network, seen[0]), seen[1:], features
+            network, head, limits, initial_state(network, seen[0]), seen[1:], features
         ).finish()
         limits = scaling.limits(past.after.recent)[:, : head.variables]
         rest = features[len(seen) - 1 :]
-        later = Runner(network, head, limits, past.after, ahead, rest, self.loop.refuges).finish()
+        later = Runner(network, head, limits, past.after, ahead, rest, self.loop.restarts).finish()
         predictions = scaling.undo(np.vstack([past.predictions, later.predictions]))
         mixers = features[:, head.first_mixer :][:, : head.mixers]
         scores = features[:, : network.constant_feature(False)][:, -self.classes :]
@@ -114,7 +114,7 @@ def _shares(scores: Floats) -> Floats:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-def favouring(loop: Loop, place: int, classes: int, prior: float) -> Loop:
+def favouring(loop: ClosedLoop, place: int, classes: int, prior: float) -> ClosedLoop:
     """The loop with a head start for one class's score."""
     bias = loop.network.bias.copy()
     bias[place - classes] += prior
@@ -122,8 +122,8 @@ def favouring(loop: Loop, place: int, classes: int, prior: float) -> Loop:
 
 
 def recognise(
-    systems: Sequence[System], data: Any, what: str, rows: int | None = None
-) -> tuple[System, Record]:
+    systems: Sequence[SystemPredictor], data: Any, what: str, rows: int | None = None
+) -> tuple[SystemPredictor, Record]:
     """The system that the first `rows` of the data most likely show, and the data as its record."""
     fitting = {}
     for place, system in enumerate(systems):
@@ -132,8 +132,8 @@ def recognise(
     if not fitting:
         widths = ", ".join(f"{system.schema.variables} ({system.label!r})" for system in systems)
         raise DataError(
-            f"{what} has {as_record(data, what).schema.variables} variables that match no system of "
-            f"this model. Give the variables of one of them; they have {widths}."
+            f"{what} has {as_record(data, what).schema.variables} variables that match no system "
+            f"of this model. Give the variables of one of them; they have {widths}."
         )
     if len(systems) == 1:
         return systems[0], fitting[0]

@@ -40,7 +40,7 @@ class _Learned(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class Descended(Settings):
+class GradientTrained(Settings):
     """The settings of a network trained by Adam, with a learning rate that falls as a cosine.
 
     Args:
@@ -116,11 +116,11 @@ class Descended(Settings):
 
 
 @dataclass(eq=False, kw_only=True)
-class Attention(Descended):
+class Attention(GradientTrained):
     """AERC: a network turns the state into the weights with which that state is read.
 
     It minimises the mean squared error plus, with labels, the cross-entropy of a class output.
-    Its settings are those of `Descended`.
+    Its settings are those of `GradientTrained`.
     """
 
     def train(self, systems: Sequence[Examples], rng: np.random.Generator) -> Attended:
@@ -136,7 +136,7 @@ class Attention(Descended):
 
 
 @dataclass(eq=False, kw_only=True)
-class Gated(Descended):
+class Gated(GradientTrained):
     """The same Eq. 4, with weights that a learned gate mixes from one ridge expert for each system.
 
     The experts are solved exactly, and only the gate is left to gradient descent.

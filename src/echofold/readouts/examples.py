@@ -11,7 +11,7 @@ from echofold.data.scaling import Scaling
 from echofold.data.spooling import incomplete_rows
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import padded
-from echofold.engine.running import Cursor, Runner, blind_head, cursor_at
+from echofold.engine.running import Runner, State, empty_head, initial_state
 from echofold.support.arrays import Floats, Integers, Mask
 from echofold.support.devices import CPU
 from echofold.support.errors import SettingError
@@ -20,13 +20,13 @@ _BLOCK_ROWS = 1024
 _PLACES_KEPT = 16
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """Samples to learn from, in the user's units."""
 
     samples: Floats
     scaling: Scaling
     usable: Mask  # The samples that may be targets.
-    start: Cursor  # The place just before them.
+    start: State  # The place just before them.
 
 
 class Block(NamedTuple):
@@ -34,17 +34,17 @@ class Block(NamedTuple):
     targets: Floats
 
 
-def stretch_of(record: Floats, scaling: Scaling, network: Network, washout: int) -> Stretch:
+def segment_of(record: Floats, scaling: Scaling, network: Network, washout: int) -> Segment:
     """All of a record but its first sample, which has no past to be predicted from."""
-    start = cursor_at(network, scaling.apply(record[0]))
-    return Stretch(record[1:], scaling, usable_targets(record, network, washout)[1:], start)
+    start = initial_state(network, scaling.apply(record[0]))
+    return Segment(record[1:], scaling, usable_targets(record, network, washout)[1:], start)
 
 
 def usable_targets(record: Floats, network: Network, washout: int, settled: bool = False) -> Mask:
     """Samples that were measured, from taps that were measured, once the state has settled."""
     missing = incomplete_rows(record)
     usable = ~missing
-    usable[: usable.argmax() + washout * (not settled) + network.reach] = False
+    usable[: usable.argmax() + washout * (not settled) + network.window] = False
     if missing.any():
         for lag in np.unique(network.taps[:, 0].clip(0)) + 1:
             usable[lag:] &= ~missing[:-lag]
@@ -71,14 +71,14 @@ def interpolated(samples: Floats) -> Floats:
 
 @dataclass(eq=False)
 class Examples:
-    """What a network makes of some stretches, and the samples that came next.
+    """What a network makes of some segments, and the samples that came next.
 
     Gaps are crossed on the predictions of `filler`, as they will be in use. The samples that stand
     in for them only carry the state across: they are never targets or taps of an example.
     """
 
     network: Network
-    stretches: Sequence[Stretch]
+    segments: Sequence[Segment]
     variables: int
     washout: int = 0
     noise: float = 0.0
@@ -86,15 +86,15 @@ class Examples:
     device: str = CPU  # Where a readout does its arithmetic.
     filler: Head | None = None
     # The place after each block, up to where the latest pass has come. `only` shares the list.
-    passed: deque[Cursor] = field(default_factory=lambda: deque(maxlen=_PLACES_KEPT))
+    states: deque[State] = field(default_factory=lambda: deque(maxlen=_PLACES_KEPT))
 
     @property
     def count(self) -> int:
-        return sum(int(stretch.usable.sum()) for stretch in self.stretches)
+        return sum(int(segment.usable.sum()) for segment in self.segments)
 
     @property
     def has_gaps(self) -> bool:
-        return any(np.isnan(stretch.samples.min(initial=0)) for stretch in self.stretches)
+        return any(np.isnan(segment.samples.min(initial=0)) for segment in self.segments)
 
     @property
     def need_filler(self) -> bool:
@@ -102,18 +102,18 @@ class Examples:
         return self.network.remembers and self.has_gaps
 
     def only(self, wanted: Sequence[Mask]) -> Self:
-        """Those whose targets are wanted. Each mask ends where its stretch does."""
-        stretches = [
-            stretch._replace(usable=stretch.usable & mask[len(mask) - len(stretch.usable) :])
-            for stretch, mask in zip(self.stretches, wanted, strict=True)
+        """Those whose targets are wanted. Each mask ends where its segment does."""
+        segments = [
+            segment._replace(usable=segment.usable & mask[len(mask) - len(segment.usable) :])
+            for segment, mask in zip(self.segments, wanted, strict=True)
         ]
-        return replace(self, stretches=stretches)
+        return replace(self, segments=segments)
 
     def blocks(self, squares: bool) -> Iterator[Block]:
-        rng, head = np.random.default_rng(self.noise_seed), blind_head(self.network, squares)
+        rng, head = np.random.default_rng(self.noise_seed), empty_head(self.network, squares)
         width = padded(head.weights.shape[1] + self.variables)
-        self.passed.clear()
-        for samples, scaling, usable, cursor in self.stretches:
+        self.states.clear()
+        for samples, scaling, usable, state in self.segments:
             for start in range(0, len(samples), _BLOCK_ROWS):
                 rows = slice(start, start + _BLOCK_ROWS)
                 clean = scaling.apply(samples[rows])
@@ -121,19 +121,19 @@ class Examples:
                     clean = scaling.apply(_bridged(samples, start, scaling.centre))
                 features = np.empty((len(clean), width))
                 active = self.filler if self.filler and np.isnan(clean).any() else head
-                limits = scaling.limits(cursor.recent) if active.variables else np.zeros((2, 0))
-                heard = self._with_noise(clean, rng)
+                limits = scaling.limits(state.recent) if active.variables else np.zeros((2, 0))
+                received = self._with_noise(clean, rng)
                 bounds = limits[:, : active.variables]
-                runner = Runner(self.network, active, bounds, cursor, heard, features)
-                cursor = runner.finish().after
-                _check_bounded(cursor.state)
-                self.passed.append(cursor)
+                runner = Runner(self.network, active, bounds, state, received, features)
+                state = runner.finish().after
+                _check_bounded(state.units)
+                self.states.append(state)
                 if usable[rows].any():
                     kept = _as_slice(usable[rows])
                     yield Block(features[kept], clean[kept, : self.variables])
 
-    def hear(self) -> None:
-        """Pass over the samples for the sake of `passed` alone."""
+    def drive(self) -> None:
+        """Pass over the samples for the sake of `states` alone."""
         deque(self.blocks(bool(self.filler and self.filler.squares)), maxlen=0)
 
     def _with_noise(self, samples: Floats, rng: np.random.Generator) -> Floats:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echofold.engine.activations import SINE
-from echofold.engine.assimilation import Differentiable, Filter, Filtered, Noise
+from echofold.engine.assimilation import Differentiable, Filter, FilterOutput, Noise
 from echofold.engine.filtering import SURPRISE
 from echofold.engine.network import Head, Network
 from echofold.readouts.examples import Examples
@@ -33,7 +33,7 @@ _FIRST_RATIO, _LEAST_RATIO, _MOST_RATIO = 0.3, 1e-6, 1e3
 _SETTLED = 1e-3  # A gain in log-likelihood for each sample, below which training stops.
 
 
-class Estimate(NamedTuple):
+class _Iterate(NamedTuple):
     loss: float
     head: Head
     variances: Floats
@@ -61,7 +61,7 @@ class Kalman(Settings):
         checks.whole("iterations", self.iterations)
         checks.whole("With a Kalman readout, units", units, 1, MOST_WEIGHTS)
 
-    def train(self, examples: Examples) -> Estimate:
+    def train(self, examples: Examples) -> _Iterate:
         _check_network(examples.network, examples.variables)
         best = _by_regression(examples)
         head = _improved(examples, best)
@@ -87,13 +87,13 @@ def _check_network(network: Network, variables: int) -> None:
             "and one layer. Give it memory with taps."
         )
     checks.whole(
-        "With a Kalman readout, tapped span × variables", network.reach * variables, 1, MOST_STATE
+        "With a Kalman readout, tapped span × variables", network.window * variables, 1, MOST_STATE
     )
     weights = network.feature_count(False) * variables
     checks.whole("With a Kalman readout, (units + taps) × variables", weights, 1, MOST_WEIGHTS)
 
 
-def _by_regression(examples: Examples) -> Estimate:
+def _by_regression(examples: Examples) -> _Iterate:
     """A start: plain ridge regression, with its residuals taken for noise."""
     ridge, penalty = Ridge(squares=False, direct=True), 0.01
     head = ridge.solve(ridge.summarise(examples, penalty), examples.network, penalty)
@@ -109,20 +109,20 @@ def _floored(variances: Any) -> Floats:
 
 def _filtered(
     examples: Examples, head: Head, noise: Noise, train: bool = False
-) -> Iterator[tuple[Filtered, Mask]]:
+) -> Iterator[tuple[FilterOutput, Mask]]:
     """Each block of the training data through the filter, and which of its samples count."""
     model = Differentiable(examples.network, head)
-    examples.passed.clear()
-    for samples, scaling, usable, start in examples.stretches:
+    examples.states.clear()
+    for samples, scaling, usable, start in examples.segments:
         limits = scaling.limits(start.recent)[:, : examples.variables]
         tracker = Filter(model, noise, limits, start.recent[-1], train)
         for first in range(0, len(samples), _BLOCK_ROWS):
             rows = slice(first, first + _BLOCK_ROWS)
             yield tracker.take(scaling.apply(samples[rows])), usable[rows]
-            examples.passed.append(tracker.cursor())
+            examples.states.append(tracker.state())
 
 
-def _calibrated(examples: Examples, head: Head, variances: Floats, ratio: float) -> Estimate:
+def _calibrated(examples: Examples, head: Head, variances: Floats, ratio: float) -> _Iterate:
     """Rescale the noise to match the innovations, and give the negative log-likelihood there."""
     typical, rest = np.zeros(examples.variables), 0.0
     for block, usable in _filtered(examples, head, Noise(variances, ratio * variances)):
@@ -134,11 +134,11 @@ def _calibrated(examples: Examples, head: Head, variances: Floats, ratio: float)
     rescaled = _floored(variances * typical / examples.count)
     loss = rest / examples.count + np.log(rescaled / variances).sum()
     if not np.isfinite(loss):
-        return Estimate(np.inf, head, variances, ratio)
-    return Estimate(float(loss), head, rescaled, float(ratio))
+        return _Iterate(np.inf, head, variances, ratio)
+    return _Iterate(float(loss), head, rescaled, float(ratio))
 
 
-def _improved(examples: Examples, estimate: Estimate) -> Head:
+def _improved(examples: Examples, estimate: _Iterate) -> Head:
     """One Gauss-Newton step, under a prior that the next sample is near the newest."""
     variables, features = estimate.head.weights.shape
     gram = Gram.empty(variables * features, 1)

@@ -11,12 +11,12 @@ from matplotlib.patches import Circle
 
 from echofold.auto.space import period_of
 from echofold.data.series import Record, as_record
-from echofold.evaluation.assessment import OURS, Assessment
-from echofold.evaluation.metrics import welch_spectrum
 from echofold.features.topologies import Hyperbolic
 from echofold.io import printable
 from echofold.readouts.examples import interpolated
 from echofold.report.field_figures import field
+from echofold.selection.assessment import OURS, Assessment
+from echofold.selection.metrics import welch_spectrum
 from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.errors import SettingError

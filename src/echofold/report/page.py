@@ -11,11 +11,11 @@ import numpy as np
 from echofold.auto.forecaster import AutoForecaster
 from echofold.data.fields import as_field
 from echofold.data.series import as_record
-from echofold.evaluation.assessment import assess
 from echofold.fields.forecaster import FieldForecaster
 from echofold.models.base import Model
-from echofold.models.loop import Loop
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.report import figures
+from echofold.selection.assessment import assess
 from echofold.support.errors import RunawayWarning
 from echofold.support.files import PathLike, write_atomically
 
@@ -130,7 +130,9 @@ def _embedded(figure: Any) -> str:
 
 def _settings(model: Model) -> dict[str, str]:
     if isinstance(model, AutoForecaster):
-        if not any(isinstance(part, Loop) and part.network.units for part in model.blend.parts):
+        if not any(
+            isinstance(part, ClosedLoop) and part.network.units for part in model.blend.parts
+        ):
             return {}
         model = model.to_forecaster()
     shown = {

@@ -8,10 +8,10 @@ import numpy as np
 
 from echofold.data.series import as_record
 from echofold.data.systems import SYSTEMS, simulate
-from echofold.evaluation.backtest import training_rows
 from echofold.models.base import Model
 from echofold.models.linear import Mean
 from echofold.models.presets import seeded
+from echofold.selection.backtest import training_rows
 from echofold.studies.contest import METRICS, Contest
 from echofold.studies.entrants import entrants
 from echofold.studies.standings import Comparison

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from echofold.evaluation.backtest import Backtest, backtest
 from echofold.models.base import Model
+from echofold.selection.backtest import Backtest, backtest
 from echofold.studies.statistics import separate_windows
 from echofold.support.arrays import Floats
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from echofold.data.series import as_record
 from echofold.engine.network import Network
-from echofold.engine.running import Runner, blind_head, cursor_at
+from echofold.engine.running import Runner, empty_head, initial_state
 from echofold.features.geometry import hyperbolic_distance
 from echofold.support import checks
 from echofold.support.arrays import Floats
@@ -132,10 +132,10 @@ def _drawn(reservoir: Any, y: Any, random_state: int | None) -> tuple[Network, F
 
 
 def _driven(network: Network, samples: Floats) -> Floats:
-    head = blind_head(network, squares=False)
+    head = empty_head(network, squares=False)
     features = np.empty((len(samples), head.packed.shape[1]))
     # A sample is consumed by the step that predicts the next, so the last needs a stand-in.
     following = np.concatenate([samples[1:], samples[-1:]])
-    start = cursor_at(network, samples[0])
+    start = initial_state(network, samples[0])
     Runner(network, head, np.zeros((2, 0)), start, following, features).finish()
     return features[:, : network.constant_feature(squares=False)]

@@ -7,6 +7,6 @@ FEATURES = 30_000
 VARIABLES = 10_000
 CELLS = 4_200_000
 # Samples that the taps of a reservoir may span.
-REACH = 100_000
+WINDOW = 100_000
 # Numbers in one result: 4 GB.
 VALUES = 500_000_000

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from echofold.studies.aerc.trials import FULL, NAMES, QUICK, READOUTS, Scale, run
+from echofold.studies.aerc.trials import FULL, NAMES, QUICK, READOUTS, Sizes, run
 from echofold.studies.documents import Report, rounded, table
 from echofold.studies.trials import Journal
 from echofold.support.arrays import Floats
@@ -48,7 +48,7 @@ def reproduce(journal: Journal, folder: Path, data: PathLike | None, quick: bool
     return report
 
 
-def _run(journal: Journal, variants: list[Variant], scale: Scale) -> Results:
+def _run(journal: Journal, variants: list[Variant], scale: Sizes) -> Results:
     seeds = range(scale.seeds)
     trials = {(v, seed): partial(run, *v, seed, scale) for v, seed in product(variants, seeds)}
     done = journal.run("Training and scoring", trials)
@@ -88,7 +88,7 @@ def _draw_runs(report: Report, scores: dict[str, Any]) -> None:
 
 
 def _draw_sizes(
-    report: Report, name: str, results: Results, scale: Scale, measures: list[str]
+    report: Report, name: str, results: Results, scale: Sizes, measures: list[str]
 ) -> None:
     caption = "Means over seeds, with their range, by the size of the reservoir."
     with report.figure(name, caption, (12, 2.8 * len(measures))) as figure:

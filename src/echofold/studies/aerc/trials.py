@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echofold.data.systems import SYSTEMS, simulate
-from echofold.evaluation import metrics
 from echofold.features.topologies import Hyperbolic
 from echofold.models.forecaster import Forecaster
 from echofold.models.presets import preset
 from echofold.readouts.ridge import Ridge
+from echofold.selection import metrics
 from echofold.support.arrays import Floats
 
 # The paper gives no sampling steps. These give about 15 to 20 samples an oscillation. On finer
@@ -23,7 +23,7 @@ RECORD = 200  # Samples from which a system must be identified.
 SHOWN_STEPS, SHOWN_UNITS = 300, 100
 
 
-class Scale(NamedTuple):
+class Sizes(NamedTuple):
     sizes: tuple[int, ...]
     seeds: int
     train: int
@@ -33,10 +33,10 @@ class Scale(NamedTuple):
     epochs: int
 
 
-FULL = Scale(
+FULL = Sizes(
     (50, 150, 300), seeds=3, train=6000, origins=20, window=2500, long_run=30_000, epochs=500
 )
-QUICK = Scale((20, 40), seeds=1, train=1200, origins=4, window=600, long_run=2000, epochs=10)
+QUICK = Sizes((20, 40), seeds=1, train=1200, origins=4, window=600, long_run=2000, epochs=10)
 
 
 class Series(NamedTuple):
@@ -44,7 +44,7 @@ class Series(NamedTuple):
     lyapunov_times: float  # In one step.
 
 
-def paper_systems(seed: int, scale: Scale) -> dict[str, Series]:
+def paper_systems(seed: int, scale: Sizes) -> dict[str, Series]:
     samples = scale.train + max(scale.long_run, RECORD * scale.origins + scale.window)
     return {
         name: Series(simulate(name, samples, dt=dt, random_state=seed), dt * SYSTEMS[name].exponent)
@@ -52,7 +52,7 @@ def paper_systems(seed: int, scale: Scale) -> dict[str, Series]:
     }
 
 
-def build(readout: str, units: int | None, hyperbolic: bool, seed: int, scale: Scale) -> Forecaster:
+def build(readout: str, units: int | None, hyperbolic: bool, seed: int, scale: Sizes) -> Forecaster:
     """The paper's ridge model is the attention model's reservoir under a linear readout."""
     model: Forecaster = preset({"ridge": "aerc"}.get(readout, readout), seed)
     if readout == "ridge":
@@ -67,12 +67,12 @@ def build(readout: str, units: int | None, hyperbolic: bool, seed: int, scale: S
 
 
 def run(
-    readout: str, units: int | None, hyperbolic: bool, seed: int, scale: Scale
+    readout: str, units: int | None, hyperbolic: bool, seed: int, scale: Sizes
 ) -> dict[str, Any]:
     return trial(build(readout, units, hyperbolic, seed, scale), paper_systems(seed, scale), scale)
 
 
-def trial(model: Forecaster, systems: dict[str, Series], scale: Scale) -> dict[str, Any]:
+def trial(model: Forecaster, systems: dict[str, Series], scale: Sizes) -> dict[str, Any]:
     """Fit one model to all the systems, or a ridge model to each, and score it on each."""
     training, began = (
         [series.values[: scale.train] for series in systems.values()],
@@ -89,7 +89,7 @@ def trial(model: Forecaster, systems: dict[str, Series], scale: Scale) -> dict[s
     return {"seconds": seconds, "scores": scores}
 
 
-def _score(model: Forecaster, name: str, series: Series, scale: Scale) -> dict[str, Any]:
+def _score(model: Forecaster, name: str, series: Series, scale: Sizes) -> dict[str, Any]:
     values, ends = series.values, scale.train + RECORD * np.arange(1, scale.origins + 1)
     records = [values[end - RECORD : end] for end in ends]
     # Each forecast has only its own short record to go on, and no label.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from echofold.evaluation.metrics import welch_spectrum
+from echofold.selection.metrics import welch_spectrum
 from echofold.studies import theory
 from echofold.studies.documents import Report
 from echofold.studies.hyper import published

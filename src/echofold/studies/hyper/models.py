@@ -36,7 +36,7 @@ class Shuffled(Settings):
 
 @dataclass(eq=False)
 class InputsOnly(Settings):
-    """A reservoir that hears the known inputs up to now, and never the series that it predicts."""
+    """A reservoir that receives the known inputs up to now, and never the series to predict."""
 
     inner: Any
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from echofold.data.systems import SYSTEMS, simulate
-from echofold.evaluation import metrics
-from echofold.evaluation.backtest import Backtest
 from echofold.io import datasets
 from echofold.models.base import Model
+from echofold.selection import metrics
+from echofold.selection.backtest import Backtest
 from echofold.studies.contest import Contest
 from echofold.studies.hyper.models import InputsOnly
 from echofold.support.arrays import Floats
@@ -121,7 +121,7 @@ def _measured(
     contest = Contest(signal, train, (samples - train) // origins, origins, "nrmse", open_loop=True)
     if target is None:
         return Task(contest)
-    # One step late, so that the label to predict is that of the newest sample heard.
+    # One step late, so that the label to predict is that of the newest sample received.
     labels = frame[[target]].shift(1, fill_value=0)[:samples].to_numpy(float)
     return Task(replace(contest, series=labels, inputs=signal))
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from echofold.data.lyapunov import growth_rates
 from echofold.engine.batches import feed_batch
-from echofold.engine.running import Cursor
-from echofold.models.loop import Loop
+from echofold.engine.running import State
+from echofold.predictors.closed_loop import ClosedLoop
 from echofold.support.arrays import Floats
 from echofold.support.threads import serial_blas
 
@@ -31,9 +31,9 @@ class Exponents(NamedTuple):
         return self.pieces.std(axis=0, ddof=1) / len(self.pieces) ** 0.5
 
 
-def exponents_of(loop: Loop, start: Cursor, count: int | None, steps: int) -> Exponents:
+def exponents_of(loop: ClosedLoop, start: State, count: int | None, steps: int) -> Exponents:
     if count is None:
-        count = min(int(np.clip(loop.head.variables, 3, 12)), start.state.size + start.recent.size)
+        count = min(int(np.clip(loop.head.variables, 3, 12)), start.units.size + start.recent.size)
     with serial_blas():
         rough = _rates(loop, start, count, interval=1, intervals=200)[0].mean(axis=0)
         reach = max(np.ptp(np.append(rough[rough > -15], 0)), 1e-9)
@@ -47,18 +47,18 @@ def exponents_of(loop: Loop, start: Cursor, count: int | None, steps: int) -> Ex
 
 
 def _rates(
-    loop: Loop, start: Cursor, count: int, interval: int, intervals: int
+    loop: ClosedLoop, start: State, count: int, interval: int, intervals: int
 ) -> tuple[Floats, Any]:
     """Growth for each step in each interval, and whether that interval was free of runaways."""
     units, shape, sound = loop.network.units, start.recent.shape[-2:], []
 
     def advance(states: Floats) -> Floats:
-        cursors = Cursor(states[:, :units], states[:, units:].reshape(-1, *shape))
+        batch = State(states[:, :units], states[:, units:].reshape(-1, *shape))
         future = np.full((len(states), interval, shape[1]), np.nan)
-        fed = feed_batch(loop.network, loop.head, loop.scaling, cursors, future, loop.refuges)
-        sound.append(fed.free_steps.min() == interval)
-        return np.hstack([fed.after.state, fed.after.recent.reshape(len(states), -1)])
+        done = feed_batch(loop.network, loop.head, loop.scaling, batch, future, loop.restarts)
+        sound.append(done.stable_steps.min() == interval)
+        return np.hstack([done.after.units, done.after.recent.reshape(len(states), -1)])
 
-    state = np.append(start.state, start.recent)
+    state = np.append(start.units, start.recent)
     rates = growth_rates(advance, state, count, intervals=intervals, separation=_SEPARATION)
     return rates / interval, np.array(sound[-intervals:])

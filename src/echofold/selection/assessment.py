@@ -8,10 +8,10 @@ import numpy as np
 
 from echofold.data.scaling import Scaling
 from echofold.data.series import as_record
-from echofold.evaluation.backtest import backtest
-from echofold.evaluation.metrics import valid_steps
 from echofold.models.base import Model
 from echofold.models.presets import BASELINES, preset
+from echofold.selection.backtest import backtest
+from echofold.selection.metrics import valid_steps
 from echofold.support.arrays import Floats
 from echofold.support.errors import EchofoldError, RunawayWarning
 

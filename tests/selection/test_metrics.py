@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from echofold.evaluation import metrics
+from echofold.selection import metrics
 from echofold.support.errors import DataError, SettingError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,9 +7,9 @@ import numpy as np
 
 from echofold.auto.forecaster import AutoForecaster
 from echofold.data.lyapunov import kaplan_yorke
-from echofold.evaluation.assessment import Assessment
-from echofold.models.exponents import Exponents
-from echofold.models.loop import Loop
+from echofold.predictors.closed_loop import ClosedLoop
+from echofold.predictors.exponents import Exponents
+from echofold.selection.assessment import Assessment
 from echofold.support import checks
 from echofold.support.arrays import Floats
 
@@ -83,7 +83,7 @@ def analyze(y: Any, dt: float | None = None, count: int | None = None, **setting
     kind = "irregular" if report.forecastable else "noise"
     if report.forecastable and blend.free_beyond is not None:
         kind = "unclear"
-        if isinstance(blend.parts[0], Loop):
+        if isinstance(blend.parts[0], ClosedLoop):
             found = model.exponents(count, _STEPS)
             if found.steady:
                 return _measured(found, dt, report)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from echofold.data.series import as_record, known_inputs, with_inputs
-from echofold.evaluation import metrics
 from echofold.models.base import Model
+from echofold.selection import metrics
 from echofold.support import checks
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError, SettingError

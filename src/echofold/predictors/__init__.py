@@ -1,0 +1,1 @@
+"""What training leaves behind: rules on plain arrays that can forecast and be saved."""
