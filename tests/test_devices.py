@@ -19,7 +19,7 @@ def test_ridge_matches_the_oracle(lorenz, device, penalty, kind):
     standard = (lorenz - lorenz.mean(axis=0)) / lorenz.std(axis=0)
     rows = oracle.features(model.predictor_.network, True, standard)[100:, :41]
     expected = rows @ oracle.ridge(rows, standard[101:], penalty).T
-    assert type(model.summary_).__name__ == kind
+    assert type(model.predictor_.head.summary).__name__ == kind
     assert_allclose(rows @ model.predictor_.head.weights[:, :41].T, expected, atol=1e-9)
     assert not jax.config.jax_enable_x64
 

@@ -52,4 +52,5 @@ def not_chaotic():
 
 @pytest.mark.parametrize("name", not_chaotic())
 def test_noise_and_cycles_are_not_called_chaotic(name):
-    assert analyze(not_chaotic()[name]).kind in ("noise", "irregular", "regular")
+    expected = ["noise"] if name == "noise" else ["irregular", "regular"]
+    assert analyze(not_chaotic()[name]).kind in expected

@@ -6,9 +6,8 @@ import pytest
 from scipy.optimize import minimize
 
 import echofold as ef
-from echofold.auto.committee import joined
-from echofold.auto.intervals import ErrorQuantiles
 from echofold.auto.stacking import Products
+from echofold.models.intervals import ErrorQuantiles
 from echofold.selection.assessment import OURS, Assessment
 from echofold.support import threads
 
@@ -36,8 +35,34 @@ def valid_steps(model, y, truth=None, steps=1001):
 
 def test_clean_data_are_forecast_far_longer_than_by_a_preset(lorenz):
     ours, preset = auto(lorenz[:3000]), ef.preset("hyper", 0).fit(lorenz[:3000])
-    assert valid_steps(ours, lorenz, steps=2000).mean() > 1.7 * valid_steps(preset, lorenz).mean()
+    assert (
+        valid_steps(ours, lorenz, steps=2000).mean()
+        > 1.7 * valid_steps(preset, lorenz, steps=2000).mean()
+    )
     assert ours.report_.at_least
+
+
+def test_the_default_effort_forecasts_lorenz_for_over_25_lyapunov_times(lorenz):
+    model = ef.AutoForecaster(random_state=0).fit(lorenz[:3000])
+    assert valid_steps(model, lorenz, steps=2200).mean() * 0.02 * 0.906 > 25
+
+
+def test_a_users_family_is_searched_and_can_win():
+    class Squares(ef.Readout):
+        def train(self, examples):
+            features, targets = examples.arrays(squares=True)
+            return ef.Head(np.linalg.lstsq(features, targets)[0].T, squares=True)
+
+    class Quadratic(ef.Family):
+        def suggest(self, trial):
+            trial.suggest_int("units", 3, 8)
+
+        def model(self, params, size, seed):
+            lines = ef.Reservoir(activation="linear", spectral_radius=0, leak=1, **params)
+            return ef.Forecaster(lines, Squares(), washout=0, random_state=seed)
+
+    model = auto(ef.simulate("henon", 150, random_state=0), families=[Quadratic], effort=0.01)
+    assert "a Squares readout" in model.report_.chosen
 
 
 def test_noisy_data_get_a_filter_and_an_honest_horizon(of_noisy, noisy, lorenz):
@@ -138,7 +163,7 @@ def test_known_inputs_and_pandas_go_through():
 
 
 def test_a_long_series_is_searched_on_a_part_and_fitted_on_the_whole(monkeypatch):
-    monkeypatch.setattr("echofold.auto.choosing._SEARCHED_SAMPLES", 300)
+    monkeypatch.setattr("echofold.auto.defaults.SEARCHED_SAMPLES", 300)
     model = auto(NOISE)
     assert model.report_.test_samples <= 60
     assert model.forecast(1)[0] == pytest.approx(NOISE.mean())
@@ -175,7 +200,7 @@ def test_a_joined_loop_predicts_the_mean_of_its_members(lorenz):
         for i, s in enumerate(settings)
     ]
     loops = [model.fit(lorenz).predictor_ for model in models]
-    found = joined(loops).predict(lorenz, np.full((1, 3), np.nan))
+    found = loops[0].joined(loops[1:]).predict(lorenz, np.full((1, 3), np.nan))
     np.testing.assert_allclose(found[100:], np.mean([m.predict(lorenz) for m in models], 0)[100:])
 
 
@@ -195,9 +220,26 @@ def test_a_random_walks_interval_grows_as_the_root_of_time():
     np.testing.assert_allclose(widths, 1.645 * np.sqrt(np.arange(1, 401)), rtol=0.1)
 
 
+def test_the_report_and_a_backtest_count_valid_steps_alike_in_any_units(lorenz):
+    forecast = lorenz[:4000].reshape(20, 200, 3)
+    truth = forecast + np.linspace(0, 20, 200)[:, None] * [1, 0, 0]
+    for scale in [1, 1, 1], [1e-6, 1, 1e6]:
+        test = ef.Backtest(np.arange(20), truth * scale, forecast * scale, lorenz.std(0) * scale)
+        tests = {
+            OURS: test,
+            "mean": ef.Backtest(test.origins, test.truth, 0 * truth, test.deviations),
+        }
+        report = Assessment.of(tests, None, chosen="", test_samples=0, trials=0)
+        expected = np.sum(np.linspace(0, 20, 200) ** 2 / lorenz[:, 0].var() / 3 <= 0.4)
+        assert {report.trusted_steps, *test.valid_steps()} == {expected}
+
+
 def test_forecasts_that_outlast_their_truth_do_not_shorten_the_horizon():
     errors = np.tile(np.where(np.arange(100) < 70, 0.0, 3.0)[:, None], (9, 1, 1))
     errors[:6, 20:] = np.nan
-    rivals = {"mean": errors * 0 + 1}
-    report = Assessment.of({OURS: errors} | rivals, None, chosen="", test_samples=0, trials=0)
+    tests = {
+        name: ef.Backtest(np.arange(9), errors * 0, forecast, np.ones(1))
+        for name, forecast in [(OURS, np.nan_to_num(errors)), ("mean", np.ones_like(errors))]
+    }
+    report = Assessment.of(tests, None, chosen="", test_samples=0, trials=0)
     assert (report.trusted_steps, report.at_least) == (70, False)

@@ -37,4 +37,4 @@ def test_a_wild_value_is_a_gap_but_a_spike_with_flanks_is_data():
         model = auto(glitched)
     np.testing.assert_allclose(model.forecast(50), cycle[600:], atol=0.1)
     glitched[99:102], glitched[590] = [20, 900, 20], 0
-    assert model._cleaned(model.recognise(glitched)[1]).values.max() == 900
+    assert model._read(glitched, "", None)[1].values.max() == 900

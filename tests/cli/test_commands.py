@@ -66,7 +66,7 @@ def test_hyper_forecasts_the_laser(run, laser, tmp_path):
         ("forecast lorenz.csv --steps 5 --model hyperr", "hyper,"),
         ("forecast lorenz.csv --steps 5 --model lorenz.csv", "not an echofold model"),
         ("forecast lorenz.csv --steps 5 --columns w", "x"),
-        ("forecast lorenz.csv --steps 5 --model esn --level 90", "auto"),
+        ("forecast lorenz.csv --steps 5 --model esn --level 120", "--level"),
         ("forecast lorenz.csv --steps 5 --report lorenz.csv", "would overwrite"),
         ("forecast lorenz.csv --steps 5 -o ./lorenz.csv", "would overwrite"),
         ("forecast lorenz.csv --steps 5 -o absent/out.csv", "folder that exists"),

@@ -1,4 +1,4 @@
-"""What every model promises its user."""
+"""Seeds, units, shapes and mistakes, on a few models. Conformance has what all must do."""
 
 import hashlib
 import subprocess
@@ -9,23 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import quick
-from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import echofold as ef
-from echofold.models.presets import PRESETS
 from echofold.support import threads
 
 # A briefly trained attention readout runs away, which these promises must survive.
 pytestmark = pytest.mark.filterwarnings("ignore::echofold.RunawayWarning")
-
-
-@pytest.fixture(scope="module", params=PRESETS)
-def fitted(request, lorenz):
-    model = ef.preset(request.param, random_state=0)
-    if request.param == "aerc":
-        model.set_params(readout__epochs=30, reservoir__units=30)
-    return model.fit(lorenz[:2000])
 
 
 @pytest.mark.parametrize("name", ["hyper", "esn", "linear"])
@@ -34,39 +24,6 @@ def test_the_first_row_is_the_sample_after_the_last(lorenz, name):
     for history, end in (None, 4000), (lorenz[4500:5000], 5000):
         misses = np.linalg.norm(lorenz[end - 1 : end + 2] - model.forecast(3, history)[0], axis=1)
         assert misses[1] < 0.05 * min(misses[0], misses[2])
-
-
-def test_forecasting_never_changes_a_model(fitted, lorenz):
-    first = fitted.forecast(200)
-    fitted.forecast(10, history=lorenz[3000:])
-    fitted.predict(lorenz[:300])
-    with ThreadPoolExecutor(4) as pool:
-        for again in pool.map(fitted.forecast, [200] * 8):
-            np.testing.assert_array_equal(again, first)
-
-
-def test_every_way_to_forecast_agrees(fitted, lorenz):
-    expected = fitted.forecast(100)
-    np.testing.assert_array_equal(fitted.forecast(100, history=lorenz[:2000]), expected)
-    np.testing.assert_array_equal(fitted.forecast(300)[:100], expected)
-    np.testing.assert_array_equal(fitted.forecast_from(lorenz, [2500, 2000], 100)[1], expected)
-    np.testing.assert_allclose(fitted.predict(lorenz[:2100])[1999], expected[0], rtol=1e-12)
-
-
-def test_a_saved_model_reloads_to_the_same_forecast(fitted, lorenz, tmp_path):
-    fitted.save(tmp_path / "model")
-    loaded = ef.load(tmp_path / "model")
-    assert repr(loaded) == repr(fitted)
-    for history in None, lorenz[3000:3400]:
-        np.testing.assert_array_equal(loaded.forecast(300, history), fitted.forecast(300, history))
-    assert [path.name for path in tmp_path.iterdir()] == ["model"]
-
-
-def test_a_clone_is_unfitted_and_fits_to_the_same_model(fitted, lorenz):
-    twin = clone(fitted)
-    with pytest.raises(ef.NotFittedError):
-        twin.forecast(1)
-    np.testing.assert_array_equal(twin.fit(lorenz[:2000]).forecast(200), fitted.forecast(200))
 
 
 def test_one_seed_gives_one_model_in_a_new_process(lorenz, tmp_path):

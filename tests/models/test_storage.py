@@ -8,7 +8,7 @@ from oracle import quick
 from scipy import sparse
 
 import echofold as ef
-from echofold.models import storage
+from echofold.io import model_files
 
 
 @pytest.fixture
@@ -47,11 +47,11 @@ def test_foreign_and_newer_files_are_refused(saved):
 
 def test_indices_out_of_range_never_reach_the_engine(saved):
     arrays, metadata = parts_of(saved)
-    loop = json.loads(metadata["model"])["fitted"]["dict"]["predictor_"]["fields"]["dict"]
+    loop = json.loads(metadata["model"])[1]["fields"]["dict"]["predictor"]["fields"]["dict"]
     for field in "link_sources", "link_rows", "taps", "groups":
         name = loop["network"]["fields"]["dict"][field]["array"]
         broken = arrays | {name: arrays[name] + 1000}
-        checksum = storage._checksum(metadata["model"], broken)
+        checksum = model_files._checksum(metadata["model"], broken)
         safetensors.numpy.save_file(broken, saved, metadata | {"checksum": checksum})
         with pytest.raises(ef.ModelFileError, match="do not fit"):
             ef.load(saved)

@@ -30,7 +30,7 @@ def test_no_example_has_an_invented_target_or_tap(lorenz):
     )
     signal = np.nan_to_num(model.predictor_.scaling.apply(series), nan=1e3)  # Would wreck a fit.
     rows = oracle.features(model.predictor_.network, False, signal)
-    used = model.examples([series], 3).segments[0].usable
+    used = model._examples([[series]], 3).segments[0].usable
     assert 1600 < used.sum() < 1800
     expected = oracle.ridge(rows[used], signal[1:][used] - signal[:-1][used], 1e-3) + np.eye(
         3, 37, 31

@@ -73,7 +73,7 @@ def test_classes_hold_in_closed_loop(gated, systems):
 
 def test_the_prediction_is_the_attention_weights_times_the_state(aerc, systems):
     record = systems["henon"][3000:3100]
-    loop = aerc.systems_[2].loop
+    loop = aerc.fitted_.systems[2].predictor.loop
     signal = loop.scaling.apply(np.pad(record, [(0, 1), (0, 1)]))
     rows = oracle.features(loop.network, False, signal)
     blocks = (rows @ loop.head.weights.T).reshape(100, 33, 3)
@@ -136,7 +136,7 @@ def test_mistakes_name_their_cause(gated, lorenz):
         (lambda: gated.clone().fit([lorenz, lorenz], labels=["a"]), "one name for each of the 2"),
         (lambda: ef.preset("esn").fit([lorenz], labels=["a"]), "gated"),
         (lambda: ef.preset("aerc", readout__epochs=0).fit(lorenz), "epochs"),
-        (lambda: gated.update(lorenz), "Only a Forecaster with a Ridge"),
+        (lambda: gated.update(lorenz, forgetting=0.9), "Only a Ridge"),
     ]:
         with pytest.raises(ef.EchofoldError, match=cause):
             call()

@@ -62,7 +62,7 @@ def test_it_finds_the_noise_and_predicts_far_below_it(lorenz):
     )
     fitted = model().fit(noisy[:4000])
     np.testing.assert_allclose(
-        fitted.predictor_.noise.observation**0.5, [0.02, 0.05, 0.1], rtol=0.05
+        fitted.predictor_.head.noise.observation**0.5, [0.02, 0.05, 0.1], rtol=0.05
     )
     misses = (fitted.predict(noisy[:-1]) - lorenz[1:])[4000:] / spread
     assert misses.std(axis=0).max() < 0.015

@@ -5,6 +5,7 @@ import oracle
 import pytest
 from oracle import quick
 
+import echofold as ef
 from echofold.readouts.summary import Factor, Gram
 
 
@@ -59,6 +60,27 @@ def test_series_of_unequal_length_give_the_naive_fit(lorenz, penalty, direct):
     seen, base = (rows, rows[:, 61:64]) if direct else (rows[:, :61], 0)
     expected = seen @ oracle.ridge(seen, targets - base, penalty).T + base
     np.testing.assert_allclose(rows @ model.predictor_.head.weights.T, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", [Factor, Gram])
+def test_a_summary_knows_the_squared_error_of_any_weights(kind):
+    rows, weights = np.split(np.random.default_rng(0).standard_normal((52, 12)), [50])
+    expected = np.sum((rows[:, :10] @ weights[:, :10].T - rows[:, 10:]) ** 2)
+    assert summarised(kind, rows).squared_error(weights[:, :10]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("penalty", [1e-3, None])
+def test_any_targets_are_the_same_problem(lorenz, penalty):
+    model, x = quick(30, penalty, squares=False, direct=True), lorenz[:1500, :1]
+    ahead = np.column_stack([np.roll(x, -lead) for lead in range(4)])
+    ahead[-3:] = np.nan
+    targets = np.column_stack([ahead, lorenz[:1500, 2], lorenz[:1500, 0] > 0])
+    examples = model._examples([[x]], 1).with_targets([targets])
+    head = model.readout.train(examples)
+    rows = oracle.features(examples.network, False, (x - x.mean()) / x.std())[100:-3]
+    expected = rows @ oracle.ridge(rows, targets[101:-3], head.penalty).T
+    np.testing.assert_allclose(rows @ head.weights.T, expected, atol=1e-4)
+    assert ef.metrics.nrmse(ahead[101:-3], expected[:, :4]) < 0.1
 
 
 def test_memory_does_not_grow_with_the_states(lorenz):

@@ -11,6 +11,7 @@ import pytest
 from matplotlib.image import imread
 
 import echofold as ef
+from echofold.report.pictures import as_png
 
 NAMES = ["<script>document.title='x'</script>", r"$\oops$ 温度", "=1+1"]
 SECTIONS = ["Forecast", "Error by lead time", "Attractor", "Spectrum", "Histogram", "Chosen model"]
@@ -79,4 +80,4 @@ def test_attention_weights_are_drawn_over_time(lorenz):
     model = ef.preset("gated", 0, reservoir__units=30).fit([lorenz[:600]], labels=["$a"])
     figure = ef.figures.attention_weights(model, lorenz[:150], steps=20)
     assert figure.axes[0].images[0].get_array().shape == (30, 170)
-    assert ef.figures.as_png(figure).startswith(b"\x89PNG")
+    assert as_png(figure).startswith(b"\x89PNG")

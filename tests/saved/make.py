@@ -15,6 +15,11 @@ from echofold.models.storage import FORMAT_VERSION
 STEPS = 5
 
 
+class Own(ef.Model):
+    def train(self, records, variables):
+        return ef.Linear(lags=2).train(records, variables)
+
+
 def fitted_models():
     import xarray as xr
 
@@ -26,6 +31,7 @@ def fitted_models():
         yield name, ef.preset(name, 0, readout__penalty=1e-2, **small).fit(lorenz)
     for name in "linear", "nearest", "persistence", "mean":
         yield name, ef.preset(name).fit(dated[:200])
+    yield "subclass", Own().fit(lorenz)
     spiky = ef.preset("esn", 0, readout__penalty=1e-12, unskew=True, **small)
     yield "driven", spiky.fit(np.exp(lorenz[:, :2] / 9), inputs=lorenz[:, 2])
     sines = ef.Reservoir(units=12, activation="sine", spectral_radius=0, leak=1)
@@ -44,7 +50,7 @@ def fitted_models():
 
 def observed(model):
     """What a user sees of a model, in a form that JSON holds."""
-    driving = {"inputs": np.full(STEPS, 20.0)} if getattr(model, "input_schema_", None) else {}
+    driving = {"inputs": np.full(STEPS, 20.0)} if model.fitted_.input_schema else {}
     forecast = model.forecast(STEPS, **driving)
     stamps = forecast.time.values if hasattr(forecast, "dims") else getattr(forecast, "index", [])
     bounds = model.forecast_interval(STEPS) if isinstance(model, ef.AutoForecaster) else []

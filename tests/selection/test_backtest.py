@@ -15,7 +15,7 @@ def test_it_is_a_loop_over_origins_after_the_training_data(lorenz):
     errors = np.array(
         [model.forecast(300, noisy[:o]) - lorenz[o : o + 300] for o in result.origins]
     )
-    relative = (errors**2).sum(axis=2) / lorenz[4000:].var(axis=0).sum()
+    relative = (errors**2 / lorenz[4000:].var(axis=0)).mean(axis=2)
     assert result.nrmse() == pytest.approx(np.sqrt(relative.mean()))
     np.testing.assert_allclose(result.nrmse_by_lead(), np.sqrt(relative.mean(axis=0)))
     assert result.valid_steps().tolist() == [np.argmax([*(r > 0.4), True]) for r in relative]

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 import echofold as ef
-from echofold.models.storage import _checksum
+from echofold.io.model_files import _checksum
 
 
 def changed(a, rng):
@@ -34,7 +34,7 @@ def damage(source, target, rng):
         name = rng.choice(sorted(arrays))
         arrays[name] = changed(arrays[name], rng)
     else:
-        places = list(whole_numbers(tree["fitted"]))
+        places = list(whole_numbers(tree["fitted"] if metadata["version"] == "1" else tree[1]))
         node, key = places[rng.integers(len(places))]
         node[key] = [0, -2, node[key] + 1, node[key] + 0.5, 999, None][rng.integers(6)]
     text = json.dumps(tree)
@@ -54,7 +54,7 @@ def use(model, data):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     rng, scratch, refused, opened = np.random.default_rng(0), sys.argv[2], 0, 0
-    for path in sorted(Path(sys.argv[1]).glob("*/*.safetensors")):
+    for path in sorted(Path(sys.argv[1]).glob("format-?/*.safetensors")):
         data = rng.random((150, np.size(ef.load(path).forecast(1)) if path.stem != "driven" else 2))
         for _ in range(60):
             damage(path, scratch, rng)

@@ -37,7 +37,7 @@ def test_a_shuffled_ring_is_still_one_ring():
 def test_beats_are_predicted_from_the_ecg_so_far_alone(real_data):
     pytest.importorskip("wfdb")
     task = tasks.measured(real_data, origins=2)[0]["MIT-BIH beats"]
-    beats, ecg = task.contest.series[:3000], task.contest.inputs[:3000]
+    beats, ecg = task.protocol.series[:3000], task.protocol.inputs[:3000]
     model = task.suited(paper_models(30)["HypER"]).clone(random_state=0).fit(beats, ecg)
     cut = np.where(np.arange(3000)[:, None] < 2000, ecg, 0.5)
     honest, blinded = model.predict(beats, ecg), model.predict(beats[::-1], cut)

@@ -1,13 +1,13 @@
 """Is a series chaotic, and how far can it be predicted?"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from echofold.auto.forecaster import AutoForecaster
 from echofold.data.lyapunov import kaplan_yorke
-from echofold.predictors.closed_loop import ClosedLoop
+from echofold.predictors.ensemble import Ensemble
 from echofold.predictors.exponents import Exponents
 from echofold.selection.assessment import Assessment
 from echofold.support import checks
@@ -72,21 +72,27 @@ def analyze(y: Any, dt: float | None = None, count: int | None = None, **setting
     Args:
         dt: The time between samples. By default, the step of a numeric time index, or else 1.
         count: How many exponents. By default, one for each variable, and at least three.
+
+    Returns:
+        The verdict, with the exponents and the Kaplan-Yorke dimension. Print it for a summary.
+
+    Example:
+        >>> import echofold as ef
+        >>> ef.analyze(ef.simulate("henon", 500, random_state=0), effort=0.02, random_state=0).kind
+        'chaotic'
     """
     if dt is not None:
         checks.number("dt", dt, 0, above=True)
     if count is not None:
         checks.whole("count", count, 1, 200)
     model = y if isinstance(y, AutoForecaster) else AutoForecaster(**settings).fit(y)
-    blend, report, timeline = model.blend, model.report_, model.schema_.timeline
+    report, fitted, timeline = model.report_, model.fitted_, model.fitted_.schema.timeline
     dt = dt or (timeline.step if timeline else None) or 1.0
     kind = "irregular" if report.forecastable else "noise"
-    if report.forecastable and blend.free_beyond is not None:
+    if report.forecastable and cast(Ensemble, fitted.predictor).free_beyond is not None:
         kind = "unclear"
-        if isinstance(blend.parts[0], ClosedLoop):
-            found = model.exponents(count, _STEPS)
-            if found.steady:
-                return _measured(found, dt, report)
+        if (found := fitted.exponents(count, _STEPS)) and found.steady:
+            return _measured(found, dt, report)
     return Analysis(kind, np.zeros(0), np.zeros(0), None, None, dt, report)
 
 

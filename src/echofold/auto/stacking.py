@@ -1,4 +1,4 @@
-"""Weights for a blend, from each part's errors on data that it was not fitted to."""
+"""Stacking: weights for an ensemble, from each part's errors on data that it was not fitted to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +8,9 @@ from typing import Self
 import numpy as np
 from scipy.optimize import nnls
 
+from echofold.auto import defaults
+from echofold.predictors.leads import bands, middles
 from echofold.support.arrays import Floats, Integers
-
-
-def bands(steps: int, growth: float) -> Integers:
-    """Edges of bands of lead time that widen, as errors at nearby leads grow more alike."""
-    count = 2 + int(np.log(steps) / np.log(growth))
-    return np.unique(np.append(0, np.geomspace(1, steps, count).round().astype(int)))
-
-
-def middles(edges: Integers) -> Floats:
-    return (edges[:-1] + 1 + edges[1:]) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +24,7 @@ class Products:
     @classmethod
     def of(cls, errors: Floats, samples: int) -> Self:
         """From errors shaped (part, origin, step, variable)."""
-        edges, means = bands(errors.shape[2], 1.6), []
+        edges, means = bands(errors.shape[2], defaults.BAND_GROWTH), []
         for start, stop in pairwise(edges):
             band = errors[:, :, start:stop].reshape(len(errors), -1)
             band = band[:, ~np.isnan(band[0])]
@@ -55,7 +47,7 @@ class Products:
         # The gain that is believed halfway. Long forecasts overlap, so fewer are independent.
         luck = blended * (0.05 + np.sqrt(middles(self.edges) / self.samples))
         doubt = luck / (np.maximum(plain - blended, 0) + luck + 1e-300)
-        doubt[doubt < 0.01] = 0
+        doubt[doubt < defaults.SMALLEST_GAIN] = 0
         return weights + doubt[:, None] * (np.eye(weights.shape[1])[anchor] - weights)
 
     def loss(self, parts: Sequence[int]) -> float:
@@ -65,7 +57,7 @@ class Products:
     def worthwhile_parts(self, start: Sequence[int] = ()) -> list[int]:
         """Add parts while they pay. Of two that pay about the same, the earlier is taken."""
         chosen, loss = list(start), self.loss(start) if start else np.inf
-        worthwhile = max(0.01, 1 / self.samples**0.5)  # As a share of the squared error.
+        worthwhile = max(defaults.SMALLEST_GAIN, 1 / self.samples**0.5)
         while others := [part for part in range(self.means.shape[1]) if part not in chosen]:
             losses = np.array([self.loss([*chosen, part]) for part in others])
             if losses.min() > loss - worthwhile:
@@ -73,12 +65,6 @@ class Products:
             pick = int(np.argmax(losses <= losses.min() + worthwhile / 2))
             chosen, loss = [*chosen, others[pick]], losses[pick]
         return chosen
-
-    def first_step_parts(self, chosen: list[int], extra: int) -> list[int]:
-        """With `extra` too, if that pays one step ahead."""
-        both = list(dict.fromkeys([*chosen, extra]))
-        without, added = (self.squared_errors(self.weights(parts))[0] for parts in (chosen, both))
-        return both if added < without * (1 - 2 / self.samples**0.5) else chosen
 
 
 def _least_on_simplex(products: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 import echofold as ef
-from echofold.cli.options import MODEL, READING, File, ModelOptions, Reading
+from echofold.cli.options import MODEL, READING, File, ModelOptions, Reading, is_for_fields
 from echofold.cli.terminal import Output, Scheduler, check_output, check_table_name, deliver, say
 
 
@@ -38,11 +38,11 @@ def backtest(
 
     check_table_name(output)
     check_output(output, file, choice.model)
-    model, fitted = choice.for_series()
-    series, inputs = reading.read(file)
+    model, fitted = choice.resolve(file)
+    series, inputs = reading.read_field(file) if is_for_fields(model) else reading.read(file)
     split = training_rows(train, len(series))
     steps = min(2000, (len(series) - split + 1) // 2) if steps is None else steps
-    baselines = {name: ef.preset(name) for name in BASELINES}
+    baselines = {} if is_for_fields(model) else {name: ef.preset(name) for name in BASELINES}
     with ef.cluster(scheduler):
         results = {
             name: ef.backtest(

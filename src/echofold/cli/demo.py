@@ -27,6 +27,7 @@ def demo(
     import pandas as pd
 
     from echofold.data.systems import SYSTEMS
+    from echofold.report.pictures import as_png
 
     check_output(output)
     say(f"Learning the Lorenz system from {_TRAIN:,} samples.")
@@ -36,6 +37,6 @@ def demo(
     forecast = ef.AutoForecaster(effort=_EFFORT, random_state=seed).fit(known).forecast(_STEPS)
     valid, per_step = ef.metrics.valid_steps(truth, forecast), _DT * SYSTEMS["lorenz"].exponent
     print(f"Valid time: {valid * per_step:.1f} Lyapunov times ({valid:,} steps).")
-    figure = ef.figures.forecast(known, forecast, trusted=valid, truth=truth)
-    write_atomically(output, ef.figures.as_png(figure))
+    figure = ef.figures.forecast(known, forecast, trusted=int(valid), truth=truth)
+    write_atomically(output, as_png(figure))
     say(f"Saved {output}.")

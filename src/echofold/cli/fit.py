@@ -46,14 +46,14 @@ def fit(
         else:
             raise SettingError("A field is fitted from one file. Join yours in time first.")
     model.save(output)
-    if getattr(model, "report_", None):
+    if model.report_:
         say(str(model.report_))
     say(f"Saved {output}.")
 
 
 def _check_replaceable(output: Path) -> None:
     """A slip such as `fit -o *.csv` must not put a model in place of someone's data."""
-    from echofold.models.storage import is_model_file
+    from echofold.io.model_files import is_model_file
 
     if str(output) == "-":
         raise SettingError("A model cannot go to standard output. Name a file.")

@@ -70,19 +70,19 @@ def forecast(
 def _share(level: float | None, model: Any) -> float | None:
     if level is None:
         return None
-    if not isinstance(model, ef.AutoForecaster):
+    if is_for_fields(model):
         raise SettingError(
-            "--level needs the auto model, on a series. Only that calibrates intervals."
+            "--level is for a series. For a field, call forecast_interval in Python."
         )
     checks.number("--level", level, 0, 100, above=True, below=True)
     return level / 100 if level >= 1 else level
 
 
 def _describe(model: Any, fitted: bool, series: Any, steps: int) -> None:
-    if getattr(model, "labels_", (None,)) != (None,):
+    if model.fitted_.label is not None:
         say(f"Recognised system: {io.printable(model.identify(series))}.")
-    if found := getattr(model, "report_", None):
-        from echofold.auto.cleaning import trailing_gap
+    if found := model.report_:
+        from echofold.data.cleaning import trailing_gap
 
         if fitted:
             say("These figures are from the data that the saved model was fitted to:")

@@ -41,7 +41,9 @@ class Reading:
     def read(self, file: str) -> tuple[Any, Any]:
         """The series and its known inputs, if any, after saying how the file was understood."""
         if is_field_file(file):
-            raise SettingError("NetCDF and Zarr hold fields, which `forecast` and `fit` take.")
+            raise SettingError(
+                "NetCDF and Zarr hold fields, which `forecast`, `fit` and `backtest` take."
+            )
         frame = ef.read(file, **asdict(self))
         for note in frame.attrs["notes"]:
             say(note)
@@ -141,7 +143,9 @@ class ModelOptions:
     def for_series(self) -> tuple[Any, bool]:
         model, fitted = self.resolve()
         if is_for_fields(model):
-            raise SettingError("A model of a field works with `forecast` and `fit`. Use those.")
+            raise SettingError(
+                "A model of a field works with `forecast`, `fit` and `backtest`. Use those."
+            )
         return model, fitted
 
 

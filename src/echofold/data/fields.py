@@ -2,68 +2,61 @@
 
 import math
 import sys
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from echofold.data.calendars import ModelCalendar
 from echofold.data.labels import Labels, aligned, as_grid, even_times
-from echofold.data.series import Schema, as_record, is_pandas, is_rearranged, real_numbers
+from echofold.data.series import Record, Schema, as_record, is_pandas, real_numbers
 from echofold.data.timeline import Timeline
 from echofold.support import limits
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError
 
 
-@dataclass(frozen=True, eq=False)
-class GridSchema:
-    """What a field looked like, apart from its numbers."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GridSchema(Schema):
+    """What a field looked like. Its variables are its cells, and only a table has their names."""
 
     shape: tuple[int, ...]
     labels: Labels | None = None
-    table: Schema | None = None  # Of a DataFrame with a column for each cell.
 
-    @property
-    def timeline(self) -> Timeline | ModelCalendar | None:
-        source = self.labels or self.table
-        return source.timeline if source else None
+    one_quantity: ClassVar[bool] = True
 
-    def wrap(self, rows: Floats, stamps: Any = None) -> Any:
-        """(time, cell) rows in this form, on the stamps that follow unless others are given."""
-        if self.table:
-            return self.table.wrap(rows, stamps)
-        values = rows.reshape(len(rows), *self.shape)
-        return self.labels.wrap(values, stamps) if self.labels else values
+    def unflatten(self, values: Floats) -> Floats:
+        return values.reshape(*values.shape[:-1], *self.shape)
+
+    def wrap(self, values: Floats, index: Any = None) -> Any:
+        if self.labels:
+            return self.labels.wrap(self.unflatten(values), index)
+        return super().wrap(values, index)
 
 
-class Field(NamedTuple):
-    rows: Floats  # (time, cell). NaN is a gap, or a masked cell if it is there throughout.
-    schema: GridSchema
-    stamps: Any = None
-    rearranged: bool = False  # Whether rows or cells are not where they were in the data.
+def as_field(data: Any, what: str = "The field", like: GridSchema | None = None) -> Record:
+    """Check a field and take its numbers, on the grid of `like` if that is given.
 
-
-def as_field(data: Any, what: str = "The field", like: GridSchema | None = None) -> Field:
-    """Check a field and take its numbers, on the grid of `like` if that is given."""
+    NaN is a gap, or a masked cell if it is there throughout.
+    """
     if is_pandas(data) and data.ndim == 2:
-        rows, table, stamps = as_record(data, what, like.table if like else None)
-        field = Field(
-            rows,
-            GridSchema((table.variables,), table=table),
-            stamps,
-            is_rearranged(data, len(rows)),
+        table = as_record(data, what, like if like and like.names else None)
+        field = table._replace(
+            schema=GridSchema(**vars(table.schema), shape=table.values.shape[1:])
         )
     elif _is_xarray(data):
         field = _from_xarray(as_grid(data), what, like.labels if like else None)
     else:
-        field = Field(*_flattened(data, what))
-    if like and field.schema.shape != like.shape:
+        field = _flattened(data, what)
+    if like and (shape := grid_of(field).shape) != like.shape:
         raise DataError(
-            f"{what} is on a grid of {field.schema.shape}, but the model's is {like.shape}. "
-            "Give the same grid, with time first."
+            f"{what} is on a grid of {shape}, but the model's is {like.shape}. Give the same grid, "
+            "with time first."
         )
     return field
+
+
+def grid_of(field: Record) -> GridSchema:
+    return cast(GridSchema, field.schema)
 
 
 def _is_xarray(data: Any) -> bool:
@@ -71,9 +64,10 @@ def _is_xarray(data: Any) -> bool:
     return xarray is not None and isinstance(data, xarray.DataArray | xarray.Dataset)
 
 
-def _flattened(data: Any, what: str) -> tuple[Floats, GridSchema]:
+def _flattened(data: Any, what: str) -> Record:
     values = real_numbers(data, what, _check_shape)
-    return values.reshape(len(values), -1), GridSchema(values.shape[1:])
+    rows = values.reshape(len(values), -1)
+    return Record(rows, GridSchema(rows.shape[1], flat=False, shape=values.shape[1:]))
 
 
 def _check_shape(shape: tuple[int, ...], what: str) -> None:
@@ -89,16 +83,16 @@ def _check_shape(shape: tuple[int, ...], what: str) -> None:
         )
 
 
-def _from_xarray(array: Any, what: str, like: Labels | None) -> Field:
+def _from_xarray(array: Any, what: str, like: Labels | None) -> Record:
     _check_shape(array.shape, what)
     order, (array, moved) = array.dims, aligned(array, like, what)
     stamps, sources, timeline = even_times(array.get_index(array.dims[0]))
     is_even = np.array_equal(sources, np.arange(len(array)))
     # One from a file has an encoding, and is read only as it is sliced.
     data = array.data if is_even and not array.encoding else _Frames(array, sources)
-    rows, schema = _flattened(data, what)
-    labels = Labels.of(array, order, timeline)
-    return Field(rows, GridSchema(schema.shape, labels), stamps, moved or not is_even)
+    field, labels = _flattened(data, what), Labels.of(array, order, timeline)
+    schema = replace(grid_of(field), labels=labels, timeline=cast(Timeline, timeline))
+    return Record(field.values, schema, stamps, moved or not is_even)
 
 
 class _Frames:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,10 +26,17 @@ class Schema:
     names: tuple[Name, ...] | None = None  # With `timeline`, only for pandas.
     timeline: Timeline | None = None
 
+    # Whether the variables are one quantity in one unit, as the cells of a field are.
+    one_quantity: ClassVar[bool] = False
+
+    def unflatten(self, values: Floats) -> Floats:
+        """(..., variable) values as a plain array of the shape that the data had."""
+        return values[..., 0] if self.flat else values
+
     def wrap(self, values: Floats, index: Any = None) -> Any:
         """`values` in this form, on the stamps that follow the series unless `index` is given."""
         if self.names is None or self.timeline is None:
-            return values[..., 0] if self.flat else values
+            return self.unflatten(values)
         import pandas as pd
 
         index = self.timeline.following(len(values)) if index is None else index
@@ -44,6 +51,7 @@ class Record(NamedTuple):
     values: Floats  # (time, channel): the variables, then any known inputs. NaN is a gap.
     schema: Schema
     stamps: Any = None  # The pandas index, if it came with one.
+    rearranged: bool = False  # Whether a field's rows or cells are not where they were in the data.
 
 
 def is_pandas(data: Any) -> bool:

@@ -2,29 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from echofold.engine import filtering
 from echofold.engine.joining import side_by_side
-from echofold.engine.network import Head, Network
+from echofold.engine.network import Head, Network, Noise
 from echofold.engine.packs import aligned_zeros, padded
 from echofold.engine.running import State, initial_state, lay_out
 from echofold.support.arrays import Floats, require
 from echofold.support.threads import stop_if_abandoned
-
-
-@dataclass(frozen=True, eq=False)
-class Noise:
-    """Variances for each variable, in standard units."""
-
-    observation: Floats
-    process: Floats
-
-    def __post_init__(self) -> None:
-        require(self.observation, float, (None,), 1e-300)
-        require(self.process, float, self.observation.shape, 0)
 
 
 class FilterOutput(NamedTuple):
@@ -34,6 +22,14 @@ class FilterOutput(NamedTuple):
     surprises: Floats
     variances: Floats
     rows: Floats
+
+
+class FilterState(NamedTuple):
+    """A `State` that a filter estimated, with the covariance that lets the filter go on."""
+
+    units: Floats
+    recent: Floats
+    covariance: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +88,16 @@ class Filter:
     def state(self) -> State:
         """The best estimate of the newest samples. Such a network has no other state."""
         return State(np.zeros(self._model.network.units), self._recent)
+
+    def belief(self) -> FilterState:
+        return FilterState(*self.state(), self._covariance[:, : len(self._covariance)].copy())
+
+    def resume(self, recent: Floats, covariance: Floats | None = None) -> Self:
+        """From where `belief` left off."""
+        self._recent = recent
+        if covariance is not None:
+            self._covariance[:, : len(self._covariance)] = covariance
+        return self
 
     def take(self, samples: Floats) -> FilterOutput:
         stop_if_abandoned()

@@ -42,7 +42,7 @@ def feed_batch(
             samples = np.broadcast_to(np.nan, future.shape[1:] + np.shape(group.runs))
         else:
             samples = group.to_lanes(scaling.apply(future[group.runs]))
-        bounds, *place = (group.to_lanes(array[group.runs]) for array in (limits, *states))
+        bounds, *place = (group.to_lanes(array[group.runs]) for array in (limits, *states[:2]))
         done = Runner(network, head, bounds, State(*place), samples, restarts=restarts).finish()
         predictions[group.runs] = scaling.undo(group.from_lanes(done.predictions))
         for whole, part in zip(

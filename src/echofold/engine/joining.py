@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from echofold.engine.network import Head, Network
+from echofold.engine.network import Head, Network, Noise
 from echofold.engine.running import State
 from echofold.support.arrays import Floats, Integers
 
@@ -44,13 +44,16 @@ def join(networks: Sequence[Network], heads: Sequence[Head]) -> tuple[Network, H
             weights[:, power * units + first :][:, : network.units] = block
         weights[:, constant] += head.weights[:, own]
         weights[:, constant + 1 :] += _over(taps, network.taps, head.weights[:, own + 1 :])
-    return joined, Head(weights / len(heads), squares)
+    levels = [(head.noise.observation, head.noise.process) for head in heads if head.noise]
+    noise = Noise(*np.mean(levels, axis=0)) if levels else None
+    return joined, Head(weights / len(heads), squares, noise=noise)
 
 
 def join_states(batches: Sequence[State]) -> State:
     """The same states in each of the networks, as states in the joined one."""
     longest = max((batch.recent for batch in batches), key=lambda recent: recent.shape[1])
-    return State(np.hstack([batch.units for batch in batches]), longest)
+    count = min(len(batch.units) for batch in batches)
+    return State(np.hstack([batch.units[:count] for batch in batches]), longest[:count])
 
 
 def _over(all_taps: Integers, taps: Integers, weights: Floats) -> Floats:

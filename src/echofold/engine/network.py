@@ -128,11 +128,28 @@ def _spans(sizes: Integers) -> Integers:
 
 
 @dataclass(frozen=True, eq=False)
+class Noise:
+    """Variances for each variable, in standard units."""
+
+    observation: Floats
+    process: Floats
+
+    def __post_init__(self) -> None:
+        require(self.observation, float, (None,), 1e-300)
+        require(self.process, float, self.observation.shape, 0)
+
+
+@dataclass(frozen=True, eq=False)
 class Head:
-    """A trained readout: the next sample is `weights` times the features.
+    """Readout weights: the targets are `weights` times the features.
 
     With `mixers`, there is one block of weights for each, and the blocks' outputs are summed, each
     times its mixer. The mixers are consecutive features, so they move with the state: attention.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> ef.Head(np.zeros((3, 304)), squares=False).variables
+        3
     """
 
     weights: Floats  # (block × variable, feature)
@@ -140,6 +157,7 @@ class Head:
     first_mixer: int = 0
     mixers: int = 0
     softmax: bool = False  # Whether the mixers are scores, to be turned into shares.
+    noise: Noise | None = None  # If they give the noise-free step, what a Kalman filter needs.
 
     def __post_init__(self) -> None:
         require(self.weights, float, (None, None))
@@ -149,10 +167,12 @@ class Head:
 
     @property
     def variables(self) -> int:
+        """How many targets it predicts."""
         return len(self.weights) // max(1, self.mixers)
 
     @cached_property
     def packed(self) -> Floats:
+        """The weights as the compiled loop reads them."""
         return pad_rows(self.weights)
 
 

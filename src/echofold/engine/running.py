@@ -18,7 +18,7 @@ _NO_FEATURES = np.zeros((0, 0))
 
 
 class State(NamedTuple):
-    """A network at one moment of a record. A batch of states has one more leading axis on both arrays.
+    """A network at one moment of a record. A batch has one more leading axis on both arrays.
 
     The units have consumed every sample but the newest, because a step may need the known inputs of
     the sample that it predicts.
@@ -45,9 +45,9 @@ def empty_states(network: Network, count: int = 0) -> State:
     )
 
 
-def stacked(states: Sequence[State]) -> State:
+def stacked(states: Sequence[Any]) -> Any:
     """Single states as a batch."""
-    return State(*map(np.stack, zip(*states, strict=True)))
+    return states[0]._make(map(np.stack, zip(*states, strict=True)))
 
 
 def empty_head(network: Network, squares: bool) -> Head:

@@ -28,6 +28,12 @@ class TwinRings(Settings):
         leak: 1 replaces the state at each step; less gives a slower reservoir.
         input_scale: The one magnitude in V₁ and V₂, whose signs are random.
         taps: How many past samples each step sees, `tap_spacing` steps apart.
+
+    Example:
+        >>> import echofold as ef
+        >>> model = ef.Forecaster(ef.TwinRings(units=100, leak=0.9), random_state=0)
+        >>> model.fit(ef.simulate("lorenz", 1000, random_state=0)).forecast(5).shape
+        (5, 3)
     """
 
     units: int = DEFAULT_UNITS
@@ -40,11 +46,19 @@ class TwinRings(Settings):
     tap_spacing: int = 1
 
     def size(self) -> int:
-        """The number of units that the readout will see."""
+        """Check the size.
+
+        Returns:
+            The number of units that the readout will see.
+        """
         return checks.whole("units", self.units, 2, limits.UNITS)
 
     def build(self, variables: int, inputs: int, rng: np.random.Generator) -> Network:
-        """Draw the network: the two rings, hidden, and then linear units that mix them."""
+        """Draw the network: the two rings, hidden, and then linear units that mix them.
+
+        Returns:
+            Its weights, as the arrays that the engine runs.
+        """
         units, taps = self.size(), tap_table(variables, inputs, self.taps, self.tap_spacing)
         checks.whole("units × taps × variables", units * len(taps), 1, limits.LINKS // 3)
         leak = checks.number("leak", self.leak, 0, 1, above=True)

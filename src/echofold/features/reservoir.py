@@ -39,8 +39,14 @@ class Reservoir(Settings):
         input_distribution: "gaussian" (clipped at two deviations), "uniform" or "sign".
         bias: b is uniform on ±bias.
         taps: How many past samples each step sees, `tap_spacing` steps apart.
-        layers: Splits the units into a stack. Each layer above the first receives the one below it,
+        layers: Splits the units into a stack. Each layer above the first reads the one below it,
             at the same step, in place of the input.
+
+    Example:
+        >>> import echofold as ef
+        >>> model = ef.Forecaster(ef.Reservoir(units=100, leak=0.9), random_state=0)
+        >>> model.fit(ef.simulate("lorenz", 1000, random_state=0)).forecast(5).shape
+        (5, 3)
     """
 
     units: int | None = None
@@ -56,14 +62,22 @@ class Reservoir(Settings):
     layers: int = 1
 
     def size(self) -> int:
-        """The number of units that the readout will see."""
+        """Check the size.
+
+        Returns:
+            The number of units that the readout will see.
+        """
         units = self.units
         if units is None:
             units = DEFAULT_UNITS if callable(self.topology) else _as_matrix(self.topology).shape[0]
         return checks.whole("units", units, 1, limits.UNITS)
 
     def build(self, variables: int, inputs: int, rng: np.random.Generator) -> Network:
-        """Draw the network for a series with this many variables and known inputs."""
+        """Draw the network for a series with this many variables and known inputs.
+
+        Returns:
+            Its weights, as the arrays that the engine runs.
+        """
         units = self.size()
         sizes = _shares(units, checks.whole("layers", self.layers, 1, units))
         taps = tap_table(variables, inputs, self.taps, self.tap_spacing)
@@ -85,6 +99,15 @@ class Reservoir(Settings):
             groups=groups,
             channels=variables + inputs,
         )
+
+    def describe(self) -> str:
+        """Name it for a report.
+
+        Returns:
+            Its size, links and taps, in a few words.
+        """
+        links = type(self.topology).__name__.lower() if self.spectral_radius != 0 else "no"
+        return f"{self.size():,} units, {links} links and {self.taps} tap{'s' * (self.taps > 1)}"
 
     def _links(self, sizes: list[int], rng: np.random.Generator) -> sparse.csr_array:
         if len(sizes) == 1:

@@ -46,6 +46,11 @@ class Hyperbolic(Settings):
         sampling: Uniform in "hyperbolic" or in "euclidean" volume.
         metric: "hyperbolic", or "euclidean" for the flat ablation.
         self_links: Keep the kernel's diagonal, as one of the κ.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> int(ef.topologies.Hyperbolic(neighbours=5)(20, np.random.default_rng(0)).nnz)
+        100
     """
 
     sigma: float = 0.1
@@ -57,7 +62,16 @@ class Hyperbolic(Settings):
     self_links: bool = True
 
     def place(self, units: int, rng: np.random.Generator) -> Floats:
-        """The units' positions. Wiring draws nothing else."""
+        """The units' positions. Wiring draws nothing else.
+
+        Returns:
+            (unit, dimension), inside the unit ball.
+
+        Example:
+            >>> import numpy as np, echofold as ef
+            >>> ef.topologies.Hyperbolic().place(20, np.random.default_rng(0)).shape
+            (20, 2)
+        """
         return geometry.place(
             units,
             checks.whole("dimension", self.dimension, 2, 1000),
@@ -79,7 +93,13 @@ class Hyperbolic(Settings):
 
 @dataclass(eq=False, kw_only=True)
 class Random(Settings):
-    """Each unit receives links from `degree` others at random, with weights uniform on ±1."""
+    """Each unit receives links from `degree` others at random, with weights uniform on ±1.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> int(ef.topologies.Random(degree=3)(20, np.random.default_rng(0)).nnz)
+        60
+    """
 
     degree: int = 6
 
@@ -97,7 +117,13 @@ class Random(Settings):
 
 @dataclass(eq=False, kw_only=True)
 class Ring(Settings):
-    """The simple cycle reservoir: each unit receives from the one before it."""
+    """The simple cycle reservoir: each unit receives from the one before it.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> int(ef.topologies.Ring()(20, np.random.default_rng(0)).nnz)
+        20
+    """
 
     def __call__(self, units: int, rng: np.random.Generator) -> sparse.csr_array:
         return _from_rows(np.ones((units, 1)), np.roll(np.arange(units), 1)[:, None])
@@ -105,7 +131,13 @@ class Ring(Settings):
 
 @dataclass(eq=False, kw_only=True)
 class RingWithJumps(Settings):
-    """Rodan and Tiňo's CRJ: a ring of weight 1, with two-way links between every `jump`-th unit."""
+    """Rodan and Tiňo's CRJ: a ring of weight 1, with two-way links between every `jump`-th unit.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> int(ef.topologies.RingWithJumps(jump=5)(20, np.random.default_rng(0)).nnz)
+        28
+    """
 
     jump: int = 10
     jump_weight: float = 0.5
@@ -124,6 +156,11 @@ class SmallWorld(Settings):
 
     Each unit is joined to its `degree` nearest on a ring, and then each edge moves its far end to
     a random unit with probability `rewiring`.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> int(ef.topologies.SmallWorld(rewiring=0)(20, np.random.default_rng(0)).nnz)
+        120
     """
 
     degree: int = 6

@@ -1,4 +1,4 @@
-"""From a recipe to a design that is as large as the work allowed."""
+"""From hyperparameters to a design that is as large as the work allowed."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ from echofold.fields.grid import Grid, PatchLayout
 from echofold.fields.local import LocalUnits
 from echofold.fields.training import Design
 from echofold.fields.units import Climatology
+from echofold.selection.search import Params
 from echofold.support import checks, limits
-from echofold.support.optimising import Recipe
 
 # Ways to share readouts. All but the first measure each cell from its own mean, and "pooled" has
 # one readout even for patches at a wall or a coast.
@@ -21,7 +21,7 @@ _EXAMPLES_PER_FEATURE, _FEWEST_EXAMPLES_PER_FEATURE = 14, 6
 _MOST_EXAMPLES, _FEWEST_UNITS, _MOST_UNITS = 400_000, 16, 12_000
 # Unless the user sets the patch, it grows to keep within this many readouts, and this many cells
 # in all windows together.
-_MOST_SEPARATE, _MOST_HEARD = 256, 5_000_000
+_MOST_SEPARATE, _MOST_WINDOWED = 256, 5_000_000
 # The products in one step of a forecast may be this share of those in training, up to a limit.
 # A large grid gets more, so that its units do not dwindle in proportion.
 _STEP_SHARE, _MOST_STEP_PRODUCTS, _LARGE_GRID = 0.05, 1e9, 256**2
@@ -58,33 +58,33 @@ class Designer:
     given: Given
     error: float = 1.0  # The best one-step error of the first trials. It scales noise and penalty.
 
-    def layout(self, recipe: Recipe) -> PatchLayout:
-        given, sharing = self.given, recipe["sharing"]
-        overlap = recipe["overlap"] if given.overlap is None else given.overlap
-        patch = given.patch or recipe["patch"]
+    def layout(self, params: Params) -> PatchLayout:
+        given, sharing = self.given, params["sharing"]
+        overlap = params["overlap"] if given.overlap is None else given.overlap
+        patch = given.patch or params["patch"]
         layout = PatchLayout(patch, overlap, sharing != SEPARATE, sharing == POOLED)
         while not given.patch and self._too_fine(layout):
             layout = layout._replace(patch=layout.patch + 1)
         return layout
 
-    def least_work(self, recipe: Recipe) -> float:
+    def least_work(self, params: Params) -> float:
         """What training would cost with a readout for each patch and no units at all."""
-        offsets, core = self.grid.offsets(self.layout(recipe))
-        taps = len(offsets) * recipe.get("taps", 1)
+        offsets, core = self.grid.offsets(self.layout(params))
+        taps = len(offsets) * params.get("taps", 1)
         return self.grid.live.sum() / core * _FEWEST_EXAMPLES_PER_FEATURE * taps**3
 
-    def design(self, recipe: Recipe, size: Size, samples: int, seed: int) -> Design:
-        """The recipe as a model that takes this much work to fit to `samples` time steps."""
-        given, layout, rng = self.given, self.layout(recipe), np.random.default_rng(seed)
-        checks.whole("The cells in all windows", self._heard(layout), 1, limits.VALUES // 4)
+    def design(self, params: Params, size: Size, samples: int, seed: int) -> Design:
+        """A model that takes this much work to fit to `samples` time steps."""
+        given, layout, rng = self.given, self.layout(params), np.random.default_rng(seed)
+        checks.whole("The cells in all windows", self._windowed(layout), 1, limits.VALUES // 4)
         (offsets, core), tiling = self.grid.offsets(layout), self.grid.tiling(layout)
         if given.reservoir is None:
             network = LocalUnits(
-                units=_units(tiling, recipe["taps"], size.for_units, samples),
-                width=max(0.6, recipe["focus"] * layout.overlap),
-                input_scale=recipe["input_scale"],
-                taps=recipe["taps"],
-                leak=recipe["leak"] if recipe["memory"] else None,
+                units=_units(tiling, params["taps"], size.for_units, samples),
+                width=max(0.6, params["focus"] * layout.overlap),
+                input_scale=params["input_scale"],
+                taps=params["taps"],
+                leak=params["leak"] if params["memory"] else None,
             ).build(offsets, core, rng)
         else:
             network = given.reservoir.build(len(offsets), 0, rng)
@@ -95,30 +95,32 @@ class Designer:
         return Design(
             network,
             tiling,
-            self.climate.units(anomalies=recipe["sharing"] != SHARED),
-            recipe["penalty"] * rows * self.error**2 if given.penalty is None else given.penalty,
-            min(recipe["noise"] * self.error, 0.5) if given.noise is None else given.noise,
+            self.climate.units(anomalies=params["sharing"] != SHARED),
+            params["penalty"] * rows * self.error**2 if given.penalty is None else given.penalty,
+            min(params["noise"] * self.error, 0.5) if given.noise is None else given.noise,
             examples,
             int(rng.integers(2**63)),
+            size.work,
         )
 
-    def describe(self, recipe: Recipe, design: Design) -> str:
-        layout, network = self.layout(recipe), design.network
+    def describe(self, params: Params, design: Design) -> str:
+        layout, network = self.layout(params), design.network
         patches, readouts = len(design.tiling.kinds), len(design.tiling.members)
         return (
             f"{patches:,} patch{'es' * (patches > 1)} of "
             f"{' × '.join(map(str, self.grid.core(layout)))} with an overlap of {layout.overlap}, "
             f"each with {network.units:,} {'linked ' * network.remembers}units and "
-            f"{network.window} tap{'s' * (network.window > 1)}; {readouts:,} readout{'s' * (readouts > 1)}"
+            f"{network.window} tap{'s' * (network.window > 1)}; "
+            f"{readouts:,} readout{'s' * (readouts > 1)}"
         )
 
     def _too_fine(self, layout: PatchLayout) -> bool:
         readouts = 1 if layout.shared else self.grid.live.sum() / self.grid.core(layout).prod()
-        return readouts > _MOST_SEPARATE or self._heard(layout) > max(
-            _MOST_HEARD, 3 * self.grid.live.size
+        return readouts > _MOST_SEPARATE or self._windowed(layout) > max(
+            _MOST_WINDOWED, 3 * self.grid.live.size
         )
 
-    def _heard(self, layout: PatchLayout) -> int:
+    def _windowed(self, layout: PatchLayout) -> int:
         offsets, core = self.grid.offsets(layout)
         return len(offsets) * -(-self.grid.live.size // core)
 

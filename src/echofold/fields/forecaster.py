@@ -1,39 +1,39 @@
 """The model for fields."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from echofold.data.fields import Field, GridSchema, as_field
-from echofold.fields.cleaning import cleaned
+from echofold.data.cleaning import without_wild_values
+from echofold.data.fields import GridSchema, as_field, grid_of
+from echofold.data.series import Record
 from echofold.fields.designing import Given
+from echofold.fields.family import PatchFamily
 from echofold.fields.grid import Grid
 from echofold.fields.loop import FieldLoop
-from echofold.fields.search import FEWEST_SAMPLES, STAGES, FieldSearch, Found, full_size, too_few
-from echofold.fields.space import Space
+from echofold.fields.search import STAGES, FieldSearch, full_size, too_few
 from echofold.fields.training import train_all
-from echofold.models.base import Estimator, next_stamps
+from echofold.fields.units import Climatology
+from echofold.models.base import Model
+from echofold.models.fitted import Fitted
 from echofold.models.forecaster import Blueprint, check_part
-from echofold.models.records import (
-    check_length,
-    checked_origins,
-    refuse_if_rearranged,
-    warn_if_resampled,
-)
+from echofold.models.intervals import Deferred
+from echofold.predictors.base import Predictor
 from echofold.support import checks, limits
-from echofold.support.arrays import Floats, require
+from echofold.support.arrays import Data, Floats
 from echofold.support.devices import checked_device, device_setting
-from echofold.support.errors import DataError, DataWarning, RunawayWarning, SettingError
+from echofold.support.errors import DataError, SettingError
 from echofold.support.progress import progress
 from echofold.support.threads import serial_blas
 
+_FEWEST_SAMPLES = 30
+
 
 @dataclass(eq=False, kw_only=True)
-class FieldForecaster(Estimator):
+class FieldForecaster(Model):
     """Forecasts a field on a 1-D or 2-D grid, patch by patch. What is left as None is chosen.
 
     Args:
@@ -42,18 +42,21 @@ class FieldForecaster(Estimator):
         shared: Whether patches share a readout. Those at an edge or beside masked cells share one
             only with others that are placed alike.
         patch: The side of a patch, in cells.
-        overlap: How many cells beyond its patch a reservoir hears.
+        overlap: How many cells beyond its patch a reservoir receives.
         reservoir: The network of a patch, such as `ef.Reservoir(units=500)`.
         penalty: Of the ridge readout.
-        noise: The deviation of noise on what a reservoir hears in training, in standard units.
+        noise: The deviation of noise on what a reservoir receives in training, in standard units.
         examples: The most that one readout learns from. They are drawn from all times and places.
         effort: The amount of work, relative to the default.
         device: "gpu" trains and runs the full-sized model there.
         verbose: Show progress on standard error.
         random_state: The seed. One seed gives one model on any number of cores or workers.
 
-    Attributes:
-        report_: How far to trust it, and what it chose. None if nothing was left to choose.
+    Example:
+        >>> import echofold as ef
+        >>> u = ef.simulate("lorenz96", 300, cells=8, random_state=0)
+        >>> ef.FieldForecaster(periodic=True, effort=0.001, random_state=0).fit(u).forecast(2).shape
+        (2, 8)
     """
 
     periodic: bool | str | Sequence[bool] | Sequence[str] = False
@@ -69,86 +72,74 @@ class FieldForecaster(Estimator):
     verbose: bool = True
     random_state: int | None = None
 
-    def fit(self, field: Any) -> Self:
+    def fit(self, field: Data, inputs: None = None) -> Self:  # type: ignore[override]
         """Learn from an array or xarray data, shaped (time, x) or (time, x, y).
 
         NaN marks a gap. A cell that is NaN throughout is masked, and stays so in forecasts.
+
+        Returns:
+            This model.
+
+        Example:
+            >>> import echofold as ef
+            >>> u = ef.simulate("lorenz96", 300, cells=8, random_state=0)
+            >>> model = ef.FieldForecaster(periodic=True, effort=0.001, random_state=0).fit(u)
+            >>> model.forecast_from(u, [200, 250], steps=2).shape
+            (2, 2, 8)
         """
+        if inputs is not None:
+            raise DataError("A field takes no known inputs. Leave them out.")
+        self.fitted_ = self._learn([self._as_record(field, "The field")])
+        return self
+
+    def train(self, records: list[Floats], variables: int) -> Predictor:
+        """From (time, cell) records of a 1-D grid.
+
+        Returns:
+            The patches and their readouts.
+        """
+        return self._trained(
+            GridSchema(variables, flat=False, shape=(variables,)), records, variables
+        )
+
+    def _as_record(self, data: Any, what: str, like: Any = None) -> Record:
+        return as_field(data, what.replace("series", "field"), like)
+
+    def _cleaned(self, record: Record) -> Record:
+        return record._replace(values=without_wild_values(record.values, record.schema))
+
+    def _placed(self, predictor: Predictor) -> Predictor:
+        return cast(FieldLoop, predictor).on(checked_device(self.device))
+
+    def _trained(self, schema: GridSchema, records: list[Floats], _: int) -> Predictor:
+        return self._learn([Record(max(records, key=len), schema)]).predictor
+
+    def _learn(self, records: list[Record]) -> Fitted:
         given, rng = self._given(), checks.generator(self.random_state)
         effort = checks.number("effort", self.effort, 0, 100, above=True)
         show, device = checks.flag("verbose", self.verbose), checked_device(self.device)
-        rows, schema, *_ = as_field(field)
-        if len(rows) < FEWEST_SAMPLES:
+        record = self._cleaned(records[0])
+        rows, schema = record.values, grid_of(record)
+        if len(rows) < _FEWEST_SAMPLES:
             raise DataError(
                 f"Too few samples: the field has {len(rows)} time steps, and a model takes at "
-                f"least {FEWEST_SAMPLES}. Give more, with time as the first axis."
+                f"least {_FEWEST_SAMPLES}. Give more, with time as the first axis."
             )
-        periodic, (rows, climate) = self._periodic(schema), cleaned(rows)
-        space = Space(Grid(climate.live.reshape(schema.shape), periodic), climate, given)
-        with (
-            serial_blas(),
-            progress("Choosing a model", STAGES, show and not given.complete) as advance,
-        ):
-            if given.complete:
-                found = _as_given(space, rows, effort, device, rng)
-            else:
-                found = FieldSearch(space, rows, effort, device, rng, advance).run()
-        self.predictor_: FieldLoop = found.loop
-        self.end_ = found.loop.synchronize(rows, np.array([len(rows)]))
-        self.schema_, self.report_ = schema, found.assessment
-        return self
-
-    def forecast(self, steps: int, history: Any = None) -> Any:
-        """The next `steps` samples after `history`, or else after the training data."""
-        self._check_fitted()
-        if history is None:
-            return self.schema_.wrap(self._roll(self.end_, steps)[0])
-        rows, schema, *_ = self._read(history, "The history")
-        check_length(len(rows), self.predictor_.needs, "The history")
-        places = self.predictor_.synchronize(rows, np.array([len(rows)]))
-        return schema.wrap(self._roll(places, steps)[0])
-
-    def forecast_from(self, field: Any, origins: ArrayLike, steps: int) -> Floats:
-        """Many forecasts at once, shaped (origin, step, x) or (origin, step, x, y).
-
-        Forecast i sees only `field[:origins[i]]`, and its first row estimates `field[origins[i]]`.
-        """
-        rows, schema, _, rearranged = self._read(field, "The field")
-        refuse_if_rearranged(rearranged)
-        starts = checked_origins(origins, self.predictor_.needs, len(rows))
-        values = self._roll(self.predictor_.synchronize(rows, starts), steps)
-        return values.reshape(*values.shape[:2], *schema.shape)
-
-    def predict(self, field: Any) -> Any:
-        """Open loop: row t estimates `field[t + 1]` from the samples up to `field[t]`."""
-        rows, schema, stamps, _ = self._read(field, "The field")
-        checks.whole("The number of values in the field", rows.size, 1, limits.VALUES)
-        predictions = self.predictor_.predict(rows, checked_device(self.device))
-        return schema.wrap(predictions, next_stamps(stamps, schema.timeline))
-
-    def rehearse(self) -> None:
-        values = self.predictor_.roll(self.end_, 1).values.reshape(self.schema_.shape)
-        require(values.ravel()[self.predictor_.units.live], float, (None,))
-
-    def _read(self, data: Any, what: str) -> Field:
-        self._check_fitted()
-        field = as_field(data, what, like=self.schema_)
-        warn_if_resampled(self.schema_.timeline, field.schema.timeline)
-        return field
-
-    def _roll(self, places: Floats, steps: int) -> Floats:
-        checks.whole("steps", steps, 1, limits.VALUES // places[:, 0].size)
-        _check_start(self.predictor_, places)
-        values, stable_steps = self.predictor_.roll(places, steps, checked_device(self.device))
-        if stable_steps.min() < steps:
-            warnings.warn(
-                f"At step {stable_steps.min() + 1} part of the forecast ran away from the range of "
-                "the data. Each cell that did is given as its mean from then on. If you have set "
-                "noise or penalty, raise them.",
-                RunawayWarning,
-                stacklevel=3,
-            )
-        return values
+        periodic, climate = self._periodic(schema), Climatology.of(rows)
+        grid = Grid(climate.live.reshape(schema.shape), periodic)
+        family = PatchFamily(grid, climate, given, samples=len(rows))
+        if not given.complete:
+            with serial_blas(), progress("Choosing a model", STAGES, show) as advance:
+                loop, report, intervals = FieldSearch(
+                    family, rows, effort, device, rng, advance
+                ).run()
+            return Fitted.of(loop, record, report=report, intervals=intervals.after(rows))
+        design = family.model(family.plain(), full_size(effort), int(rng.integers(2**31)))
+        with serial_blas():
+            if (found := train_all([design], rows, device)[0]) is None:
+                raise too_few()
+        later = Deferred.of(partial(self.clone()._trained, schema), [rows], schema.variables)
+        return Fitted.of(found, record, intervals=later)
 
     def _given(self) -> Given:
         def optional(check: Any, name: str, *bounds: float) -> Any:
@@ -180,32 +171,4 @@ class FieldForecaster(Estimator):
         raise SettingError(
             f"periodic must be True, False, a list of {len(schema.shape)} of those{named}, but got "
             f"{self.periodic!r}."
-        )
-
-
-def _as_given(
-    space: Space, rows: Floats, effort: float, device: str, rng: np.random.Generator
-) -> Found:
-    design = space.design(space.plain(), full_size(effort), len(rows), int(rng.integers(2**31)))
-    (loop,) = train_all([design], rows, device)
-    if loop is None:
-        raise too_few()
-    return Found(loop, None)
-
-
-def _check_start(loop: FieldLoop, places: Floats) -> None:
-    """A model knows nothing of values that it has not seen, nor of a field that it cannot see."""
-    units = loop.units
-    if np.isnan(places[..., units.live]).all(axis=(1, 2)).any():
-        raise DataError(
-            f"The last {places.shape[1]} samples before a forecast are all missing. Give a history "
-            "that ends in data."
-        )
-    newest, (low, high) = units.apply(places[:, -1]), units.limits
-    if ((newest < low) | (newest > high)).any():
-        warnings.warn(
-            "The history ends far outside the range that the model was fitted to, so the forecast "
-            "means little. Check its units, or fit to this field.",
-            DataWarning,
-            stacklevel=4,
         )

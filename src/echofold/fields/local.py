@@ -1,7 +1,7 @@
-"""The search's reservoir: sine units, each of which hears a small neighbourhood at one lag.
+"""The search's reservoir: sine units, each of which receives a small neighbourhood at one lag.
 
 The terms of a field's equations are local too, so far fewer such units are needed than of ones
-that hear the whole window.
+that receive the whole window.
 """
 
 from dataclasses import dataclass, replace
@@ -40,8 +40,8 @@ class LocalUnits:
         centres = homes + rng.normal(0, _SCATTER * self.width, homes.shape)
         lags, channels = network.taps.T
         at_own_lag = lags == np.arange(self.units)[:, None] % self.taps
-        heard = _bells(offsets, centres, self.width)[:, channels] * at_own_lag
-        return replace(network, input_weights=network.input_weights * heard)
+        received = _bells(offsets, centres, self.width)[:, channels] * at_own_lag
+        return replace(network, input_weights=network.input_weights * received)
 
 
 def _bells(places: Integers, centres: Floats, width: float) -> Floats:

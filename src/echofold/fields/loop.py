@@ -1,9 +1,8 @@
 """A lattice and its units of measure, closed into a predictor of (time, cell) records."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from echofold.engine import sweeping
 from echofold.engine.lattice import Lattice
 from echofold.engine.network import Network
 from echofold.fields.units import FieldUnits
-from echofold.models.base import Rollout
+from echofold.predictors.base import Predictor, Rollout
 from echofold.support.arrays import Floats, Integers
-from echofold.support.devices import CPU, running_on
+from echofold.support.devices import CPU, device_setting, running_on
+from echofold.support.errors import DataError, DataWarning, warn
 
 WASHOUT = 40
 
@@ -25,45 +25,59 @@ def settling(network: Network) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class FieldLoop:
-    """It keeps no state: each forecast hears the last few samples anew."""
+class FieldLoop(Predictor):
+    """Its state is the last few samples, which drive the networks anew for each forecast."""
 
     lattice: Lattice
     units: FieldUnits
+    device: str = device_setting()
 
     @property
     def needs(self) -> int:
         return self.lattice.network.window + settling(self.lattice.network)
 
+    def on(self, device: str) -> Self:
+        return replace(self, device=device)
+
     def synchronize(self, record: Floats, origins: Integers) -> Floats:
-        """(origin, sample, cell): the rows before each origin."""
-        return self.enough(partial(lead_in, record, origins))
+        """(origin, sample, cell): as many rows as it needs, or more if it must bridge gaps."""
+        rows = lead_in(record, origins, self.needs)
+        has_gaps = np.isnan(rows[..., self.units.live]).any()
+        return lead_in(record, origins, self.needs + WASHOUT) if has_gaps else rows
 
-    def enough(self, newest: Callable[[int], Floats]) -> Floats:
-        """Of the newest rows, as many as it needs, or more if it must bridge gaps in those."""
-        rows = newest(self.needs)
-        return newest(self.needs + WASHOUT) if np.isnan(rows[..., self.units.live]).any() else rows
-
-    def roll(self, places: Floats, steps: int, device: str = CPU) -> Rollout:
-        future = np.broadcast_to(np.nan, (len(places), steps, places.shape[2]))
-        predicted = self._feed(np.concatenate([places, future], axis=1), device)[:, -steps:]
+    def roll(self, state: Floats, future: Floats) -> Rollout:
+        predicted = self._feed(np.concatenate([state, future], axis=1))[:, -future.shape[1] :]
         values, (low, high) = self.units.undo(predicted), self.lattice.limits
         held = ((predicted <= low) | (predicted >= high))[..., :-1] & self.units.live
-        if held.any():  # Once a cell has run away, its mean is the best guess.
+        if held.any():  # Once a cell has diverged, its mean is the best guess.
             np.copyto(values, self.units.means, where=np.logical_or.accumulate(held, axis=1))
         return Rollout(values, np.logical_and.accumulate(~held.any(axis=2), axis=1).sum(axis=1))
 
-    def predict(self, record: Floats, device: str = CPU) -> Floats:
-        """One step ahead of each sample."""
+    def predict(self, record: Floats, future: Floats) -> Floats:
         rows = np.arange(1 - self.lattice.network.window, len(record) + 1)
-        return self.units.undo(self._feed(record[None, rows.clip(0, len(record) - 1)], device)[0])
+        return self.units.undo(self._feed(record[None, rows.clip(0, len(record) - 1)])[0])
 
-    def _feed(self, rows: Floats, device: str) -> Floats:
+    def check_state(self, state: Floats) -> None:
+        """A model knows nothing of values that it has not seen, nor of a field that it cannot."""
+        if np.isnan(state[..., self.units.live]).all(axis=(1, 2)).any():
+            raise DataError(
+                f"The last {state.shape[1]} samples before a forecast are all missing. Give a "
+                "history that ends in data."
+            )
+        newest, (low, high) = self.units.apply(state[:, -1]), self.units.limits
+        if ((newest < low) | (newest > high)).any():
+            warn(
+                "The history ends far outside the range that the model was fitted to, so the "
+                "forecast means little. Check its units, or fit to this field.",
+                DataWarning,
+            )
+
+    def _feed(self, rows: Floats) -> Floats:
         signals = self.units.apply(rows)
         np.nan_to_num(signals[:, : self.lattice.network.window], copy=False)
-        if device == CPU:
+        if self.device == CPU:
             return sweeping.feed_lattice(self.lattice, signals)
         from echofold.engine import accelerated
 
-        with running_on(device):
+        with running_on(self.device):
             return accelerated.feed_lattice(self.lattice, signals)

@@ -1,4 +1,4 @@
-"""Finding a good field model: many small trials, of which only the promising are grown."""
+"""Searching for a field model: what a trial is scored on, and how large models grow."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,45 +7,38 @@ from typing import NamedTuple
 import numpy as np
 
 from echofold.fields.designing import Size
-from echofold.fields.exams import MOST_VALUES, Exam, Marks
+from echofold.fields.family import PatchFamily
 from echofold.fields.loop import FieldLoop
-from echofold.fields.space import Space
-from echofold.fields.training import train_all
-from echofold.models.holdout import FAILED
-from echofold.selection.assessment import Assessment
+from echofold.fields.training import Design, train_all
+from echofold.models.intervals import Intervals
+from echofold.selection.assessment import OURS, Assessment
+from echofold.selection.scores import FAILED, Scores
+from echofold.selection.search import Rung, Search, Trial, batch_size
+from echofold.selection.splits import Span, ValidationSet
 from echofold.support.arrays import Floats
+from echofold.support.devices import CPU
 from echofold.support.errors import DataError
-from echofold.support.optimising import Recipe, Study, batch_size, ranked
 from echofold.support.progress import Advance
 from echofold.support.tasks import task_map
 
-STAGES = 5
-FEWEST_SAMPLES = 30
+STAGES = 6
 
 # At an effort of 1, for each rung: the products in one fit, and the values in its forecasts.
 _WORK = 3e9, 4e10, 5e11
 _VALUES = 2e5, 1e6
-_TRIALS, _BATCH = 48, 8
-_FIRST_HORIZON, _LONGEST_HORIZON = 100, 800
+_MOST_VALUES, _MOST_ORIGINS = 3_000_000, 48
+_BATCH = 8
+_FIRST_STEPS, _MOST_STEPS, _FEWEST_STEPS = 100, 800, 12
 _VALIDATED_FROM, _TESTED_FROM = 0.7, 0.85
-_WORTH_GROWING = 0.03
-
-
-class Trial(NamedTuple):
-    marks: Marks
-    recipe: Recipe
-    size: Size
-    seed: int
-    loop: FieldLoop | None
-
-    @property
-    def skill(self) -> float:
-        return self.marks.skill
+# A model may forecast well at first, and then blow up. So two forecasts run on for this many times
+# as long, or up to this many steps.
+_ENDURANCE, _LONGEST_RUN = 8, 500
 
 
 class Found(NamedTuple):
-    loop: FieldLoop
-    assessment: Assessment | None
+    predictor: FieldLoop
+    report: Assessment
+    intervals: Intervals
 
 
 def full_size(effort: float) -> Size:
@@ -64,104 +57,88 @@ def too_few() -> DataError:
 class FieldSearch:
     """Fits to the first 70% of a record, chooses on the next 15%, and tests on the rest."""
 
-    space: Space
+    family: PatchFamily
     record: Floats
     effort: float
     device: str
     rng: np.random.Generator
     advance: Advance
-    trials: int = 0
 
     def run(self) -> Found:
-        first = self._first_rung(self._survey())
-        lasts = first[0].marks.valid_steps
-        horizon = _LONGEST_HORIZON if lasts > 0.8 * _FIRST_HORIZON else max(12, round(3 * lasts))
-        exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, horizon, _VALUES[1])
-        second = self._second_rung(first, exam)
-        return self._finished(self._last_rung(second, exam))
-
-    def _survey(self) -> int:
-        """Learn how well one step can be predicted. Returns the overlap that this takes."""
-        exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, 1, _VALUES[0] / 10)
-        probes = self._try(self.space.probes(), self._size(0), exam)
-        error = min(probe.marks.first_error for probe in probes)
-        # The narrowest window that does nearly as well as any.
-        near = next(probe for probe in probes if probe.marks.first_error <= 1.1 * error)
-        self.space = replace(self.space, error=float(np.clip(error, 1e-12, 1)))
-        self.advance()
-        return near.recipe["overlap"]
-
-    def _first_rung(self, overlap: int) -> list[Trial]:
-        exam = self._exam(_VALIDATED_FROM, _TESTED_FROM, _FIRST_HORIZON, _VALUES[0])
-        openings = self.space.openings(overlap)
-        study = Study(self.space.suggest, len(openings), batch_size(_BATCH, self.effort), self.rng)
-        count = max(len(openings), round(_TRIALS * self.effort**0.6))
-        found = study.explore(partial(self._try, size=self._size(0), exam=exam), count, openings)
-        self.advance()
-        if (found := ranked(found))[0].skill == FAILED:
+        """Many small trials on short forecasts, and then successive halving on longer ones."""
+        self.family = replace(self.family, samples=self._row(_VALIDATED_FROM))
+        self._survey()
+        short = self._held(_VALIDATED_FROM, _TESTED_FROM, _FIRST_STEPS, _VALUES[0])
+        share = max(self.effort**0.6, len(self.family.starts()) / self.family.trials)
+        first = self._search(short).run([self.family], [Rung(self._size(0), share)])
+        if first[0].score == FAILED:
             raise too_few()
-        return found
+        lasts = short.backtest(short.forecast(first[0].model[1]).values).valid_steps().mean()
+        steps = _MOST_STEPS if lasts > 0.8 * _FIRST_STEPS else max(_FEWEST_STEPS, round(3 * lasts))
+        leaders = replace(self.family, leaders=[trial.params for trial in first])
+        shares = np.array([4, 8, 3]) * min(1, self.effort**0.4) / self.family.trials
+        rungs = [Rung(self._size(level), share) for level, share in enumerate(shares)]
+        longer = self._held(_VALIDATED_FROM, _TESTED_FROM, steps, _VALUES[1])
+        grown = self._search(longer).run([leaders], rungs)
+        best = grown[0] if grown[0].score > FAILED else first[0]
+        return self._finished(best, 2 * _MOST_STEPS if lasts > 50 else 200, len(first + grown))
 
-    def _second_rung(self, first: list[Trial], exam: Exam) -> list[Trial]:
-        """The leaders again over a longer horizon: as they were, and grown."""
-        leaders = first[: max(2, round(4 * self.effort**0.4))]
-        marks = task_map(exam.marks, [trial.loop for trial in leaders])
-        again = [t._replace(marks=m) for t, m in zip(leaders, marks, strict=True)]
-        variants = [recipe for trial in leaders for recipe in self.space.grown(trial.recipe)]
-        found = ranked(again + self._try(variants, self._size(1), exam))
+    def _survey(self) -> None:
+        """Learn how well one step can be predicted, and the overlap that this takes."""
+        search = self._search(self._held(_VALIDATED_FROM, _TESTED_FROM, 1, _VALUES[0] / 10))
+        probes = search.evaluate([(self.family, p) for p in self.family.probes()], self._size(0))
+        error = min(probe.scores.first_error for probe in probes)
+        # The narrowest window that does nearly as well as any.
+        near = next(probe for probe in probes if probe.scores.first_error <= 1.1 * error)
+        found = {"error": float(np.clip(error, 1e-12, 1)), "overlap": near.params["overlap"]}
+        self.family = replace(self.family, **found)
         self.advance()
-        return found
 
-    def _last_rung(self, second: list[Trial], exam: Exam) -> Trial:
-        """More units if the last growth paid, and otherwise only more examples."""
-        best, size = second[0], self._size(2)
-        small = max(trial.skill for trial in second if trial.size == self._size(0))
-        if best.skill > small + _WORTH_GROWING:
-            recipes = [*self.space.grown(best.recipe), best.recipe]
-        else:
-            recipes, size = [best.recipe], Size(size.work / 4, best.size.for_units)
-        # Each new shape of model is compiled anew for a GPU, which only the largest repay.
-        grown = self._try(recipes, size, replace(exam, device=self.device))
-        self.advance()
-        return ranked([best, *grown])[0]
-
-    def _finished(self, best: Trial) -> Found:
-        """Test the choice, and fit it again to the whole record."""
-        assert best.loop
-        horizon = 2 * _LONGEST_HORIZON if best.marks.valid_steps > 50 else 200
-        test = replace(self._exam(_TESTED_FROM, 1, horizon, 2 * _VALUES[1]), device=self.device)
-        design = self.space.design(best.recipe, best.size, self._row(_VALIDATED_FROM), best.seed)
-        (loop,) = train_all([design], self.record, self.device)
-        unseen = test.forecast(best.loop)
-        before, after = test.marks_of(best.loop, unseen), test.marks(loop)
+    def _finished(self, best: Trial, steps: int, trials: int) -> Found:
+        """Test the choice, and fit it again to the whole record, with more examples if need be."""
+        test, validated = self._held(_TESTED_FROM, 1, steps, 2 * _VALUES[1]), best.model[1]
+        size = Size(max(best.size.work, self._size(2).work / 4), best.size.for_units)
+        design = self.family.model(best.params, size, best.seed)
+        (final,) = train_all([design], self.record, self.device)
+        unseen = test.forecast(validated.on(self.device))
+        before = test.scores(unseen).score - _unsteadiness(test, validated)
         # The settings lie near the edge of stability, and other examples can tip them over it.
-        if loop is None or after.skill < before.skill - 0.5 - 0.2 * abs(before.skill):
-            loop = best.loop
-        samples = len(self.record) - self._row(_TESTED_FROM)
-        facts = {"chosen": self.space.describe(best.recipe, design), "test_samples": samples}
-        assessment = test.assessment(unseen, trials=self.trials, **facts)
+        if not final or _scores(test, self.device, final).score < before - 0.5 - 0.2 * abs(before):
+            final = validated
+        means, newest = self.family.climate.cells.centre, test.records[0][test.origins[0] - 1, None]
+        simple = {"mean": means, "persistence": np.where(np.isnan(newest), means, newest)}
+        report = Assessment.of(
+            {name: test.backtest(f) for name, f in ({OURS: unseen.values} | simple).items()},
+            None,
+            chosen=self.family.describe(best.params, design),
+            test_samples=len(self.record) - self._row(_TESTED_FROM),
+            trials=trials,
+        )
         self.advance()
-        return Found(loop, assessment)
+        return Found(final, report, Intervals.of([unseen.values - test.truth], [test]))
 
-    def _try(self, recipes: list[Recipe], size: Size, exam: Exam) -> list[Trial]:
-        known = self.record[: self._row(_VALIDATED_FROM)]
-        recipes = [self.space.affordable(recipe, size) for recipe in recipes]
-        seeds = self.rng.integers(2**31, size=len(recipes)).tolist()
-        designs = [
-            self.space.design(r, size, len(known), s) for r, s in zip(recipes, seeds, strict=True)
-        ]
-        loops = train_all(designs, known, exam.device)
-        self.trials += len(recipes)
-        results = zip(task_map(exam.marks, loops), recipes, seeds, loops, strict=True)
-        return [Trial(marks, recipe, size, seed, loop) for marks, recipe, seed, loop in results]
+    def _search(self, held: ValidationSet) -> Search:
+        def objective(
+            designs: list[Design],
+        ) -> list[tuple[tuple[Design, FieldLoop | None], Scores]]:
+            # Each new shape of model is compiled anew for a GPU, which only the largest repay.
+            device = self.device if designs[0].work >= self._size(2).work else CPU
+            loops = train_all(designs, self.record[: self._row(_VALIDATED_FROM)], device)
+            scores = task_map(partial(_scores, held, device), loops)
+            return list(zip(zip(designs, loops, strict=True), scores, strict=True))
 
-    def _exam(self, first: float, last: float, horizon: int, values: float) -> Exam:
-        span, space = range(self._row(first), self._row(last)), self.space
-        # However large the grid, the test must be long enough to show where skill ends.
-        fewest = max(12, min(150, MOST_VALUES // self.record.shape[1]) * (last == 1))
-        values *= min(1, self.effort**0.5)
-        lead = min(space.lead, span.stop)
-        return Exam.of(self.record, span, lead, horizon, values, fewest, space.climate)
+        return Search(objective, self.rng, batch_size(_BATCH, self.effort), advance=self.advance)
+
+    def _held(self, first: float, last: float, steps: int, values: float) -> ValidationSet:
+        """As many forecasts as come to about this many values, and at least two."""
+        span, cells = Span(0, self._row(first), self._row(last)), self.record.shape[1]
+        # However large the grid, the test must be long enough to show where forecasts fail.
+        fewest = max(_FEWEST_STEPS, min(150, _MOST_VALUES // cells) * (last == 1))
+        frames, lead = values * min(1, self.effort**0.5) / cells, min(self.family.lead, span.stop)
+        steps = int(min(steps, (span.stop - span.start + 1) // 2, max(fewest, frames / 2)))
+        count = int(np.clip(frames / (steps + lead / 4), 2, _MOST_ORIGINS))
+        deviations = self.family.climate.deviations
+        return ValidationSet.of([self.record], [span], count, steps, deviations).compact(lead)
 
     def _size(self, rung: int) -> Size:
         work = _WORK[rung] * (self.effort if rung else min(self.effort, 4) ** 0.7)
@@ -169,3 +146,21 @@ class FieldSearch:
 
     def _row(self, share: float) -> int:
         return round(share * len(self.record))
+
+
+def _scores(held: ValidationSet, device: str, loop: FieldLoop | None) -> Scores:
+    if loop is None:
+        return Scores()
+    scores = held.evaluate(loop.on(device))
+    return scores._replace(score=scores.score - _unsteadiness(held, loop.on(device)))
+
+
+def _unsteadiness(held: ValidationSet, loop: FieldLoop) -> float:
+    """From 0 for a model that lasts, to 1 for one that diverges at once."""
+    cells = held.truth.shape[2]
+    steps = min(_ENDURANCE * held.steps, _LONGEST_RUN, _MOST_VALUES // cells)
+    if held.steps == 1 or steps < 2 * held.steps:
+        return 0.0
+    state = loop.synchronize(held.records[0], held.origins[0][-2:])
+    stable = loop.roll(state, np.broadcast_to(np.nan, (len(state), steps, cells))).stable_steps
+    return float(np.mean((stable < steps) * (1 - stable / (2 * steps))))

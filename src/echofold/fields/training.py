@@ -14,13 +14,11 @@ from echofold.engine.packs import padded
 from echofold.engine.running import Runner, empty_head, initial_state
 from echofold.fields.loop import FieldLoop, settling
 from echofold.fields.units import FieldUnits
-from echofold.readouts.ridge import Ridge
+from echofold.readouts.regression import Regression
 from echofold.readouts.summary import Summary, summary_for
 from echofold.support.arrays import Floats, Integers, Mask
 from echofold.support.devices import CPU, running_on
 from echofold.support.tasks import task_stream
-
-_RIDGE = Ridge(squares=False, direct=True)
 
 _FEWEST_EXAMPLES = 10
 _RUN = 10  # Examples in a row from one patch, for each step that the network takes to settle.
@@ -39,6 +37,7 @@ class Design:
     noise: float
     examples: int  # The most for each readout.
     seed: int
+    work: float  # The products that it was sized for.
 
 
 class Shard(NamedTuple):
@@ -88,7 +87,7 @@ def _combined(parts: Iterable[_Reduced], design: Design, device: str) -> Floats 
     if count < _FEWEST_EXAMPLES or not sound:
         return None
     if isinstance(found, Summary):
-        return _RIDGE.solve(found, design.network, design.penalty, device).weights
+        return Regression(design.network, device=device).solve(found, design.penalty).weights
     return found
 
 
@@ -146,7 +145,7 @@ def _reduce(shard: Shard) -> _Reduced:
     count, sound = int(shard.usable.sum()), bool(np.abs(summary.triangle.diagonal()).max() < 1e30)
     found: Any = summary
     if shard.alone and sound:
-        found = _RIDGE.solve(summary, shard.network, shard.penalty, shard.device).weights
+        found = Regression(shard.network, device=shard.device).solve(summary, shard.penalty).weights
     return _Reduced(shard.owner, count, sound, found)
 
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from echofold.data.scaling import Scaling, extremes
+from echofold.selection.scores import pooled
 from echofold.support.arrays import Floats, Integers, Mask, require
 from echofold.support.errors import DataError
 
@@ -63,21 +64,16 @@ class Climatology:
         return self.cells.high > self.cells.low
 
     @cached_property
-    def deviation(self) -> float:
-        """Of a typical live cell about its own mean."""
-        return _rms(self.cells.scale[self.live])
+    def deviations(self) -> Floats:
+        """For each live cell, that of a typical one about its own mean."""
+        return pooled(self.cells.scale * self.live)
 
     def units(self, anomalies: bool) -> FieldUnits:
         """About each cell's own mean, or else about one for all, which keeps like cells alike."""
         means, live = np.where(self.measured, self.cells.centre, np.nan), self.live
         centre = means if anomalies else np.where(live, means[live].mean(), means)
-        scale = float(np.hypot(self.deviation, _rms((means - centre)[live])))
+        scale = float(pooled(np.hypot(self.cells.scale, means - centre)[live])[0])
         low, high = (self.cells.low - centre)[live].min(), (self.cells.high - centre)[live].max()
         margin = _MARGIN * (high - low)
         limits = np.array([low - margin, high + margin]) / scale
         return FieldUnits(centre, means, live, scale, limits)
-
-
-def _rms(values: Floats) -> float:
-    """Without squaring, which could overflow."""
-    return float(np.hypot.reduce(values, initial=0) / len(values) ** 0.5)

@@ -1,32 +1,34 @@
 """A reservoir and a readout, trained to predict the next sample and run on their own output."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 
 from echofold.data.scaling import Scaling
-from echofold.data.series import Record
-from echofold.engine.network import Head, Network
+from echofold.data.series import Name, Record
+from echofold.engine.network import Network
+from echofold.engine.running import stacked
 from echofold.features.reservoir import Reservoir
-from echofold.models.attention_training import Lesson, by_label, train_attention
-from echofold.models.base import Model, Predictor
+from echofold.models import systems
+from echofold.models.base import Model
+from echofold.models.fitted import Fitted
+from echofold.models.intervals import Deferred
 from echofold.models.records import training_records
-from echofold.models.ridge_training import no_noise, noise_if_unsteady, three_noises, train_ridge
-from echofold.models.systems import SystemPredictor, Trace, recognise, widened
-from echofold.models.tracking import TrackingLoop
-from echofold.models.updating import updated
-from echofold.predictors.closed_loop import ClosedLoop
-from echofold.readouts.attention import Attention, Gated
+from echofold.models.updating import relearned
+from echofold.predictors.base import Predictor
+from echofold.predictors.systems import widened
+from echofold.readouts.base import Readout
 from echofold.readouts.examples import Examples, segment_of
-from echofold.readouts.kalman import Kalman
 from echofold.readouts.ridge import Ridge
+from echofold.selection.scores import Scores
+from echofold.selection.splits import ValidationSet
 from echofold.support import checks
-from echofold.support.arrays import Floats
+from echofold.support.arrays import Data, Floats
 from echofold.support.devices import checked_device, device_setting
 from echofold.support.errors import DataError, SettingError
-from echofold.support.threads import serial_blas
+from echofold.support.settings import available_if
 
 _FEWEST_EXAMPLES = 10
 
@@ -39,17 +41,19 @@ class Blueprint(Protocol):
     def build(self, variables: int, inputs: int, rng: np.random.Generator) -> Network: ...
 
 
-class Readout(Protocol):
-    """What a forecaster asks of a readout that is not one of echofold's."""
+def _classifies(model: Any) -> bool:
+    return getattr(model.readout, "classifies", False)
 
-    def check(self, units: int) -> None: ...
 
-    def train(self, examples: Examples) -> Head: ...
+_with_attention = available_if(_classifies, 'an attention readout, as in ef.preset("gated")')
 
 
 @dataclass(eq=False)
 class Forecaster(Model):
     """An echo state network with the settings that you give it.
+
+    With an `Attention` or `Gated` readout it also learns several systems at once, and has
+    `identify`, `class_probabilities` and `attention_weights`.
 
     Args:
         reservoir: The fixed network.
@@ -60,16 +64,22 @@ class Forecaster(Model):
             standard units. It teaches the closed loop to return to the attractor. None is 0 if
             the readout's penalty is given, and is otherwise chosen along with it.
         margin: How far a forecast may leave the range of the data, as a share of that range.
-            Past it, the forecast restarts from a place in the training data, with a warning.
+            Past it, the forecast restarts from a state on the attractor, with a warning.
         unskew: Learn spiky variables, such as intensities, on a nearly logarithmic scale.
         standardize: Work in standard units. False is for rerunning papers that did not.
         random_state: The seed of all weights and noise.
         device: "gpu" trains an attention network or solves a ridge readout there. One series is
             quickest to run on the CPU, so forecasts stay there.
+
+    Example:
+        >>> import echofold as ef
+        >>> model = ef.Forecaster(ef.Reservoir(units=200), ef.Ridge(), random_state=0)
+        >>> model.fit(ef.simulate("lorenz", 2000, random_state=0)).forecast(10).shape
+        (10, 3)
     """
 
     reservoir: Blueprint = field(default_factory=Reservoir)
-    readout: Ridge | Kalman | Attention | Gated | Readout = field(default_factory=Ridge)
+    readout: Readout = field(default_factory=Ridge)
     washout: int = 100
     noise: float | None = None
     margin: float = 0.1
@@ -78,139 +88,197 @@ class Forecaster(Model):
     random_state: int | None = None
     device: str = device_setting()
 
-    def fit(self, y: Any, inputs: Any = None, labels: Sequence[str | int] | None = None) -> Self:
-        """Learn from a series, or from a list of them. NaN marks a gap.
+    def fit(
+        self,
+        y: Data | list[Data],
+        inputs: Data | list[Data] | None = None,
+        labels: Sequence[str | int] | None = None,
+    ) -> Self:
+        """Learn from a series shaped (time,) or (time, variable), or from a list of them.
 
         Args:
-            inputs: Signals that drive the system and will be known in advance, one row a sample.
+            inputs: Exogenous signals that will be known in advance, with a row for each sample.
             labels: For an `Attention` or `Gated` readout, the system of each series. Systems may
                 differ in width, scale and sampling.
+
+        Returns:
+            This model.
+
+        Example:
+            >>> import echofold as ef
+            >>> x, v, force = ef.simulate("duffing", 1010, forcing=True, random_state=0).T
+            >>> model = ef.preset("esn", 0).fit(x[:1000], inputs=force[:1000])
+            >>> model.forecast(10, inputs=force[1000:]).shape
+            (10,)
         """
-        if not isinstance(self.readout, Attention | Gated):
-            if labels is not None:
-                raise SettingError('labels need an attention readout. Use ef.preset("gated").')
+        if labels is None:
             return super().fit(y, inputs)
-        if labels is not None and inputs is not None:
+        if not _classifies(self):
+            raise SettingError('labels need an attention readout. Use ef.preset("gated").')
+        if inputs is not None:
             raise SettingError("Known inputs work with one system only. Leave out the labels.")
-        records, input_schema = ([], None) if labels is not None else training_records(y, inputs)
-        systems = {None: records} if labels is None else by_label(y, labels)
-        last = list(systems.values())[-1][-1]
-        return self._adopt(
-            self._train_attention(self.readout, systems) | {"heard_": len(last.values)},
-            last,
-            input_schema,
+        groups = systems.by_label(y, labels).items()
+        self.fitted_ = self._learn_systems(
+            {label: training_records(own, None, self._as_record)[0] for label, own in groups}
         )
+        return self
 
-    def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
-        examples = self.examples(records, variables)
-        if isinstance(self.readout, Ridge):
-            noises = noise_if_unsteady if self.noise is None else no_noise
-            return train_ridge(self.readout, examples, records, noises)
-        if isinstance(self.readout, Kalman):
-            with serial_blas():
-                found = self.readout.train(examples)
-            return {"predictor_": TrackingLoop.of(examples, found.head, noise=found.noise)}
-        if isinstance(self.readout, Attention | Gated):
-            raise SettingError("An attention readout is trained through fit.")
-        return {"predictor_": ClosedLoop.of(examples, self.readout.train(examples))}
+    def train(self, records: list[Floats], variables: int) -> Predictor:
+        examples = self._examples([records], variables)
+        head = self.readout.train(examples)
+        if _classifies(self):
+            return systems.predictors_of(examples, head, [variables])[0]
+        return examples.close(head)
 
-    def _train_attention(
-        self, readout: Attention | Gated, systems: dict[Any, list[Record]]
-    ) -> dict[str, Any]:
-        variables = max(records[0].schema.variables for records in systems.values())
-        channels = max(records[0].values.shape[1] for records in systems.values())
-        rng, network, lessons = checks.generator(self.random_state), None, []
-        for label, records in systems.items():
-            wide = [widened(record.values, channels) for record in records]
-            lessons.append(
-                Lesson(label, records[-1].schema, wide, self.examples(wide, variables, network))
-            )
-            network = lessons[0].examples.network
-        noises = three_noises if self.noise is None else no_noise
-        return train_attention(readout, lessons, noises, rng.spawn(1)[0])
+    def update(self, new: Data, inputs: Data | None = None, forgetting: float = 1.0) -> Self:
+        """Take in the samples that follow those seen so far, at a cost that ignores the past.
 
-    def examples(
-        self, records: list[Floats], variables: int, network: Network | None = None
-    ) -> Examples:
-        """Check the settings, draw the network, and line up what it will learn from."""
-        self._check()
-        rng = checks.generator(self.random_state)
-        scaling = Scaling.of(records, self.standardize, float(self.margin))
-        if checks.flag("unskew", self.unskew):
-            scaling = scaling.unskewed(records, variables)
-        network = network or self.reservoir.build(variables, records[0].shape[1] - variables, rng)
-        segments = [segment_of(record, scaling, network, self.washout) for record in records]
-        noise = 0.0 if self.noise is None else checks.number("noise", self.noise, 0, 1e6)
-        examples = Examples(
-            network,
-            segments,
-            variables,
-            int(self.washout),
-            noise,
-            int(rng.integers(2**63)),
-            self.device,
-        )
-        if examples.count < _FEWEST_EXAMPLES:
-            raise _too_few(records, self.washout + network.window + _FEWEST_EXAMPLES)
-        return examples
-
-    def update(self, new: Any, inputs: Any = None, forgetting: float = 1.0) -> Self:
-        """Fold in the samples that follow those seen so far, at a cost that ignores the past.
-
-        The penalty and the units of measure stay as they are. It runs on the CPU, and the
-        readout's `refine` pass is not repeated.
+        A ridge readout learns from them, by recursive least squares on the CPU. Its penalty and
+        the units of measure stay as they are, and its `refine` pass is not repeated.
 
         Args:
             forgetting: Each new sample multiplies the weight of all earlier ones by this, so the
-                model remembers about 1 / (1 − forgetting) samples.
+                readout remembers about 1 / (1 − forgetting) samples.
+
+        Returns:
+            This model, whose forecasts now start after the new samples.
+
+        Example:
+            >>> import echofold as ef
+            >>> y = ef.simulate("lorenz", 2110, random_state=0)
+            >>> model = ef.preset("esn", 0).fit(y[:2000]).update(y[2000:2100], forgetting=0.999)
+            >>> bool(ef.metrics.nrmse(y[2100:], model.forecast(10)) < 0.01)
+            True
         """
-        self._check_fitted()
-        if not (isinstance(self.readout, Ridge) and hasattr(self, "summary_")):
-            return super().update(new)
         checks.number("forgetting", forgetting, 0, 1, above=True)
         record = self._continuation(new, inputs)
-        return self._adopt(
-            updated(vars(self), self.readout, record.values, forgetting), record, self.input_schema_
-        )
+        predictor = relearned(self._fitted, record.values, forgetting)
+        self.fitted_ = replace(self._advanced(record), predictor=predictor)
+        return self
 
-    def identify(self, record: Any) -> Any:
-        """The label of the system that a record comes from."""
-        return recognise(self._systems(), record, "The record")[0].label
+    @_with_attention
+    def identify(self, record: Data) -> Name:
+        """Tell which of the systems a record comes from.
 
-    def class_probabilities(self, record: Any, steps: int = 0) -> Floats:
-        """(time, class), after each sample of a record and then each of `steps` forecast ones.
+        Returns:
+            Its label.
 
-        The classes are in the order of `labels_`.
+        Example:
+            >>> import echofold as ef
+            >>> y = [ef.simulate(name, 600, random_state=0) for name in ("lorenz", "henon")]
+            >>> model = ef.preset("gated", 0, reservoir__units=40).fit(y, labels=["a", "b"])
+            >>> model.identify(y[0])
+            'a'
         """
-        from scipy.special import softmax
+        return self._recognise(record, "The record", None)[0].label
 
-        return softmax(self._trace(record, steps)[1].scores, axis=1)
+    @_with_attention
+    def class_probabilities(self, record: Data, steps: int = 0) -> Floats:
+        """Follow the class output over a record, and then over `steps` in closed loop.
 
-    def attention_weights(self, record: Any, steps: int = 0) -> Floats:
-        """(time, variable, unit): the output weights at the same moments, in standard units."""
-        system, trace = self._trace(record, steps)
-        return system.weights(trace)
+        Returns:
+            (time, class), with the classes in the order of `labels_`.
 
-    def _systems(self) -> tuple[SystemPredictor, ...]:
-        self._check_fitted()
-        if not hasattr(self, "systems_"):
-            raise SettingError('This needs an attention readout, as in ef.preset("gated").')
-        return vars(self)["systems_"]
+        Example:
+            >>> import echofold as ef
+            >>> y = [ef.simulate(name, 600, random_state=0) for name in ("lorenz", "henon")]
+            >>> model = ef.preset("gated", 0, reservoir__units=40).fit(y, labels=["a", "b"])
+            >>> model.class_probabilities(y[0], steps=5).shape
+            (605, 2)
+        """
+        return self._trace(record, steps).probabilities()
 
-    def _trace(self, record: Any, steps: int) -> tuple[SystemPredictor, Trace]:
-        systems = self._systems()
-        if self.input_schema_:
+    @_with_attention
+    def attention_weights(self, record: Data, steps: int = 0) -> Floats:
+        """Follow the output weights over a record, and then over `steps` in closed loop.
+
+        Returns:
+            (time, variable, unit), in standard units.
+
+        Example:
+            >>> import echofold as ef
+            >>> y = ef.simulate("henon", 600, random_state=0)
+            >>> ef.preset("gated", 0, reservoir__units=40).fit(y).attention_weights(y).shape
+            (600, 2, 40)
+        """
+        return self._trace(record, steps).weights()
+
+    @property
+    def labels_(self) -> tuple[Name, ...]:
+        """The systems that an attention readout has learned. Any other readout has none."""
+        return tuple(system.label for system in self._fitted.systems)
+
+    @property
+    def losses_(self) -> Floats | None:
+        """An attention readout's validation loss after each epoch."""
+        return self._fitted.losses
+
+    def _learn(self, records: list[Record]) -> Fitted:
+        if _classifies(self):
+            return self._learn_systems({None: records})
+        values, variables = [record.values for record in records], records[-1].schema.variables
+        examples = self._examples([values], variables)
+        head = self.readout.train(examples)
+        # Training has just driven the reservoir to the end, unless by other samples than the true.
+        as_measured = not (examples.has_gaps or examples.noise or head.noise)
+        exact = as_measured and getattr(head, "training_noise", None) == 0
+        state = stacked([examples.states[-1]]) if exact else None
+        intervals = Deferred.of(self.clone().train, values, variables)
+        return Fitted.of(examples.close(head), records[-1], state, intervals=intervals)
+
+    def _learn_systems(self, groups: dict[Any, list[Record]]) -> Fitted:
+        widths = [records[0].schema.variables for records in groups.values()]
+        channels = max(records[0].values.shape[1] for records in groups.values())
+        wide = [[widened(r.values, channels) for r in records] for records in groups.values()]
+        examples = self._examples(wide, max(widths))
+        return systems.fitted(groups, examples, self.readout.train(examples))
+
+    def _tune(self, validation: ValidationSet) -> tuple[Model, Scores]:
+        if _classifies(self):
+            return super()._tune(validation)
+        examples = self._examples([list(validation.records)], len(validation.deviations))
+        readout, scores = self._ask("tune")(examples, validation)
+        return self.clone(readout=readout), scores
+
+    def _cost(self, variables: int) -> float:
+        return self._ask("cost")(self.reservoir.size(), variables)
+
+    def _describe(self) -> str:
+        kind = getattr(self.reservoir, "describe", lambda: f"{self.reservoir.size():,} units")
+        return f"a reservoir of {kind()}, with {self._ask('describe')()}"
+
+    def _ask(self, method: str) -> Any:
+        """A readout need not descend from `Readout` to get its defaults."""
+        return getattr(self.readout, method, None) or getattr(Readout, method).__get__(self.readout)
+
+    def _recognise(self, y: Any, what: str, evidence: int | None) -> tuple[Fitted, Record]:
+        if len(self._fitted.systems) > 1:
+            return systems.recognise(self._fitted.systems, y, what, evidence)
+        return super()._recognise(y, what, evidence)
+
+    def _trace(self, data: Any, steps: int) -> systems.Trace:
+        if self._fitted.input_schema:
             raise SettingError("Weights over time are not available with known inputs.")
-        system, known = recognise(systems, record, "The record")
-        future = self._future(checks.whole("steps", steps, 0) + 1, known.schema, None)[0]
-        return system, system.trace(known.values, future)
+        fitted, record = self._recognise(data, "The record", None)
+        future = self._upcoming(fitted, checks.whole("steps", steps, 0) + 1, None)[0]
+        return cast(systems.SystemPredictor, fitted.predictor).trace(record.values, future)
 
-    def recognise(
-        self, y: Any, what: str = "The series", evidence: int | None = None
-    ) -> tuple[Predictor, Record]:
-        if len(getattr(self, "systems_", ())) > 1:
-            return recognise(self._systems(), y, what, evidence)
-        return super().recognise(y, what)
+    def _examples(self, groups: list[list[Floats]], variables: int) -> Examples:
+        """Check the settings, draw the network, and line up each system's records."""
+        self._check()
+        rng, inputs = checks.generator(self.random_state), groups[0][0].shape[1] - variables
+        network, segments = self.reservoir.build(variables, inputs, rng), []
+        for system, records in enumerate(groups):
+            scaling = Scaling.of(records, self.standardize, float(self.margin))
+            if checks.flag("unskew", self.unskew):
+                scaling = scaling.unskewed(records, variables)
+            own = [segment_of(record, scaling, network, self.washout) for record in records]
+            if sum(segment.usable.sum() for segment in own) < _FEWEST_EXAMPLES:
+                raise _too_few(records, self.washout + network.window + _FEWEST_EXAMPLES)
+            segments += [segment._replace(system=system) for segment in own]
+        noise = 0.0 if self.noise is None else checks.number("noise", self.noise, 0, 1e6)
+        facts = variables, int(self.washout), noise, int(rng.integers(2**63)), self.device
+        return Examples(network, segments, *facts, noise_factors=(1,) * (self.noise is None))
 
     def _check(self) -> None:
         check_part("reservoir", self.reservoir, "build")

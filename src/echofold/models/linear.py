@@ -1,7 +1,6 @@
 """The linear baselines. Each is a network with no units, run by the same engine as any other."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +12,6 @@ from echofold.engine.running import empty_states
 from echofold.features.reservoir import tap_table
 from echofold.features.spectrum import spectral_radius
 from echofold.models.base import Model
-from echofold.models.ridge_training import train_ridge
 from echofold.predictors.closed_loop import ClosedLoop
 from echofold.readouts.examples import Examples, segment_of
 from echofold.readouts.ridge import Ridge
@@ -42,27 +40,43 @@ def delay_line(variables: int, channels: int, lags: int) -> Network:
     )
 
 
-def _closed(network: Network, weights: Floats, scaling: Scaling) -> dict[str, Any]:
+def _closed(network: Network, weights: Floats, scaling: Scaling) -> ClosedLoop:
     """`weights` apply to a constant, then to the taps."""
-    return {
-        "predictor_": ClosedLoop(network, Head(weights, False), scaling, 0, empty_states(network))
-    }
+    return ClosedLoop(network, Head(weights, False), scaling, 0, empty_states(network))
 
 
 @dataclass(eq=False)
 class Mean(Model):
-    """Forecasts the mean of the training data."""
+    """Forecasts the mean of the training data.
 
-    def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
+    Example:
+        >>> import echofold as ef
+        >>> ef.Mean().fit([1.0, 2.0, 3.0]).forecast(2)
+        array([2., 2.])
+    """
+
+    def _describe(self) -> str:
+        return "the mean"
+
+    def train(self, records: list[Floats], variables: int) -> ClosedLoop:
         network = delay_line(variables, records[0].shape[1], 1)
         return _closed(network, np.zeros((variables, 1 + len(network.taps))), Scaling.of(records))
 
 
 @dataclass(eq=False)
 class Persistence(Model):
-    """Repeats the newest sample."""
+    """Repeats the newest sample: the naive forecast.
 
-    def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
+    Example:
+        >>> import echofold as ef
+        >>> ef.Persistence().fit([1.0, 2.0, 3.0]).forecast(2)
+        array([3., 3.])
+    """
+
+    def _describe(self) -> str:
+        return "the last value"
+
+    def train(self, records: list[Floats], variables: int) -> ClosedLoop:
         network = delay_line(variables, records[0].shape[1], 1)
         weights = np.eye(variables, 1 + len(network.taps), 1)
         return _closed(network, weights, Scaling.of(records, margin=_MARGIN))
@@ -74,22 +88,30 @@ class Linear(Model):
 
     With `coupled=False`, each variable is predicted from its own past and any known inputs.
     Roots outside the unit circle are pulled back to it, so exponential growth is not continued.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> ef.Linear(lags=2).fit(np.arange(50.0)).forecast(2).round(3)
+        array([50., 51.])
     """
 
     lags: int = 24
     coupled: bool = True
 
-    def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
+    def train(self, records: list[Floats], variables: int) -> ClosedLoop:
         if not checks.flag("coupled", self.coupled):
             return self._train_each(records, variables)
         examples = self._examples(records, variables)
         # Just enough to settle a noise-free cycle, which many sets of weights fit. Weights that
         # large would turn the error in a bridged gap into nonsense, so with gaps it is chosen.
         ridge = Ridge(penalty=None if examples.has_gaps else 1e-12, squares=False, direct=True)
-        loop = train_ridge(ridge, examples, records)["predictor_"]
-        return _closed(loop.network, _without_growth(loop.head.weights, loop.network), loop.scaling)
+        weights = _without_growth(ridge.train(examples).weights, examples.network)
+        return _closed(examples.network, weights, examples.segments[0].scaling)
 
-    def _train_each(self, records: list[Floats], variables: int) -> dict[str, Any]:
+    def _describe(self) -> str:
+        return f"a {self.lags}-lag linear model"
+
+    def _train_each(self, records: list[Floats], variables: int) -> ClosedLoop:
         channels = records[0].shape[1]
         network = delay_line(
             variables, channels, min(checks.whole("lags", self.lags), max(map(len, records)))
@@ -102,7 +124,7 @@ class Linear(Model):
                 spooled((r[rows, own] for rows in row_blocks(r)), (len(r), len(own)))
                 for r in records
             ]
-            loop = Linear(self.lags).train(alone, 1)["predictor_"]
+            loop = Linear(self.lags).train(alone, 1)
             row[[0, *(place[lag, own[channel]] for lag, channel in loop.network.taps)]] = (
                 loop.head.weights[0]
             )

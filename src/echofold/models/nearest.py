@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from echofold.data.cleaning import interpolated
 from echofold.data.scaling import Scaling
 from echofold.data.series import lead_in
-from echofold.models.base import Model, Rollout
-from echofold.readouts.examples import interpolated
+from echofold.models.base import Model
+from echofold.predictors.base import Predictor, Rollout
 from echofold.support import checks
 from echofold.support.arrays import Floats, Integers, require
 from echofold.support.errors import DataError
@@ -22,35 +22,35 @@ _DISTANCES_PER_CHUNK = 4_000_000
 _SEQUEL = 400
 
 
-class Windows(NamedTuple):
-    recent: Floats  # (origin, sample, channel)
-
-
 @dataclass(frozen=True, eq=False)
-class Analogues:
+class Analogues(Predictor):
     """Records end to end, in standard units."""
 
     samples: Floats
     stops: Integers  # Where each record ends.
     scaling: Scaling
     variables: int
-    needs: int  # The window's length.
+    window: int
     neighbours: int
 
     def __post_init__(self) -> None:
         require(self.samples, float, (None, len(self.scaling.centre)))
         require(self.stops, int, (None,), 1, len(self.samples))
 
+    @property
+    def needs(self) -> int:
+        return self.window
+
     @cached_property
     def _index(self) -> tuple[Integers, Floats, Floats]:
         """The row after each window that may match, those windows, and half their squared norms."""
         spans = zip(np.r_[0, self.stops[:-1]], self.stops, strict=True)
         rows = np.concatenate(
-            [np.arange(a + self.needs, b - min(_SEQUEL, (b - a) // 4)) for a, b in spans]
+            [np.arange(a + self.window, b - min(_SEQUEL, (b - a) // 4)) for a, b in spans]
         )
         channels = self.samples.shape[1]
-        views = sliding_window_view(self.samples.ravel(), self.needs * channels)[::channels]
-        windows = views[rows - self.needs]
+        views = sliding_window_view(self.samples.ravel(), self.window * channels)[::channels]
+        windows = views[rows - self.window]
         return rows, windows, np.einsum("ij,ij->i", windows, windows) / 2
 
     def _matches(self, recent: Floats, count: int) -> Integers:
@@ -73,26 +73,28 @@ class Analogues:
             pieces.append(self.samples[row : min(stop, row + steps), : self.variables])
             steps -= len(pieces[-1])
             if steps and stop not in sequels:
-                sequels[stop] = self._matches(self.samples[None, stop - self.needs : stop], 1)[0, 0]
+                sequels[stop] = self._matches(self.samples[None, stop - self.window : stop], 1)[
+                    0, 0
+                ]
             row = sequels.get(stop, stop)
         return np.concatenate(pieces)
 
-    def synchronize(self, record: Floats, origins: Integers) -> Windows:
-        return Windows(self.scaling.apply(lead_in(record, origins, self.needs)))
+    def synchronize(self, record: Floats, origins: Integers) -> Floats:
+        return self.scaling.apply(lead_in(record, origins, self.window))
 
-    def roll(self, places: Windows, future: Floats) -> Rollout:
+    def roll(self, state: Floats, future: Floats) -> Rollout:
         steps, sequels = future.shape[1], dict[int, int]()
         copies = [
             sum(self._copy(row, steps, sequels) for row in rows) / len(rows)
-            for rows in self._matches(places.recent, self.neighbours)
+            for rows in self._matches(state, self.neighbours)
         ]
-        return Rollout(self.scaling.undo(np.array(copies)), np.full(len(copies), steps))
+        return Rollout.stable(self.scaling.undo(np.array(copies)))
 
-    def closed_loop(self, places: Windows) -> None:
-        """It has no network."""
+    def advance(self, state: Floats, samples: Floats) -> Floats:
+        return np.vstack([state[0], self.scaling.apply(samples)])[None, -self.window :]
 
     def predict(self, record: Floats, future: Floats) -> Floats:
-        recent = self.synchronize(record, np.arange(1, len(record) + 1)).recent
+        recent = self.synchronize(record, np.arange(1, len(record) + 1))
         following = self.samples[self._matches(recent, self.neighbours), : self.variables]
         return self.scaling.undo(following.mean(axis=1))
 
@@ -102,12 +104,18 @@ class NearestWindow(Model):
     """Copies what followed the segment of training data most like the last `window` samples.
 
     With more than one of `neighbours`, it averages that many copies. A saved model holds the data.
+    This is Lorenz's method of analogues.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> ef.NearestWindow(window=4).fit(np.tile([1.0, 5.0, 2.0], 20)).forecast(3).round(3)
+        array([1., 5., 2.])
     """
 
     window: int = 24
     neighbours: int = 1
 
-    def train(self, records: list[Floats], variables: int) -> dict[str, Any]:
+    def train(self, records: list[Floats], variables: int) -> Analogues:
         longest = max(map(len, records))
         if longest < 4:
             raise DataError(f"Too few samples: {longest}, where copying needs 4. Give more.")
@@ -120,5 +128,7 @@ class NearestWindow(Model):
                 room -= len(kept[0])
         stops = np.cumsum([len(record) for record in kept])
         neighbours = checks.whole("neighbours", self.neighbours, 1, 10_000)
-        library = Analogues(np.concatenate(kept), stops, scaling, variables, window, neighbours)
-        return {"predictor_": library}
+        return Analogues(np.concatenate(kept), stops, scaling, variables, window, neighbours)
+
+    def _describe(self) -> str:
+        return f"the nearest past windows of {self.window} samples"

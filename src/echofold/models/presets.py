@@ -1,7 +1,7 @@
 """Models by name. A preset is only a model with its settings filled in."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, get_args, overload
 
 from echofold.features import topologies
 from echofold.features.mci import TwinRings
@@ -62,11 +62,29 @@ PRESETS: dict[str, Callable[[], Model]] = {
 }
 
 
-BASELINES = "mean", "persistence", "linear", "nearest"
+_Baseline = Literal["mean", "persistence", "linear", "nearest"]
+BASELINES: tuple[str, ...] = get_args(_Baseline)
 
 
-def preset(name: str, random_state: int | None = None, **settings: Any) -> Any:
-    """A new model of a named kind. `settings` change it, as in `reservoir__units=500`."""
+@overload
+def preset(name: _Baseline, random_state: int | None = None, **settings: Any) -> Model: ...
+@overload
+def preset(name: str, random_state: int | None = None, **settings: Any) -> Forecaster: ...
+def preset(name: str, random_state: int | None = None, **settings: Any) -> Model:
+    """Make a model of a named kind. `settings` change it, as in `reservoir__units=500`.
+
+    Args:
+        name: hyper, euclidean, esn, scr, crj, small-world, mci, deep, aerc or gated; or one of the
+            baselines linear, nearest, persistence and mean.
+
+    Returns:
+        An unfitted `Forecaster`, or the baseline.
+
+    Example:
+        >>> import echofold as ef
+        >>> ef.preset("hyper", random_state=0, reservoir__units=500).reservoir.units
+        500
+    """
     key = name.lower() if isinstance(name, str) else name
     model = PRESETS[checks.choice("preset", key, PRESETS)]()
     return seeded(model, random_state).set_params(**settings)

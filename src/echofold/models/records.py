@@ -1,27 +1,28 @@
 """Checks on the series that models are given, beyond their being arrays of numbers."""
 
 import math
-import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echofold.data.scaling import Scaling, extremes
-from echofold.data.series import Record, Schema, as_record, known_inputs, several, with_inputs
-from echofold.support.arrays import Floats, Integers
-from echofold.support.errors import DataError, DataWarning, SettingError
+from echofold.data.scaling import extremes
+from echofold.data.series import Record, Schema, known_inputs, several, with_inputs
+from echofold.support.arrays import Integers
+from echofold.support.errors import DataError, DataWarning, SettingError, warn
 
 
-def training_records(y: Any, inputs: Any) -> tuple[list[Record], Schema | None]:
+def training_records(
+    y: Any, inputs: Any, read: Callable[..., Record]
+) -> tuple[list[Record], Schema | None]:
     """One or several series of one system, each with its known inputs beside it."""
     parts = several(y)
     names = ["The series"] if len(parts) == 1 else [f"Series {i + 1}" for i in range(len(parts))]
-    last = as_record(parts[-1], names[-1])
-    records = [as_record(p, name, last.schema) for p, name in zip(parts[:-1], names, strict=False)]
+    last = read(parts[-1], names[-1])
+    records = [read(p, name, last.schema) for p, name in zip(parts[:-1], names, strict=False)]
     records.append(last)
     for record, name in zip(records, names, strict=True):
-        check_measured(record, name)
         if len(record.values) < 2:
             raise DataError(f"Too few samples: {name.lower()} has one row. Rows are time steps.")
     if inputs is None:
@@ -72,17 +73,12 @@ def refuse_if_rearranged(rearranged: bool) -> None:
         )
 
 
-def warn_if_out_of_range(recent: Floats, scaling: Scaling) -> None:
-    """A reservoir knows nothing of values that it has not seen."""
-    low, high = scaling.low[: recent.shape[-1]], scaling.high[: recent.shape[-1]]
-    if (outside := (np.maximum(low - recent, recent - high) > high - low).any(axis=0)).any():
-        i = outside.argmax()
-        warnings.warn(
-            f"Variable {i + 1} ends far outside the range {low[i]:g} to {high[i]:g} that the model "
-            "was fitted to, so the forecast means little. Check its units, or fit to this series.",
-            DataWarning,
-            stacklevel=5,
-        )
+def next_stamps(stamps: Any, timeline: Any) -> Any:
+    """The stamps that one-step predictions of a record are for."""
+    if timeline is None:
+        return None
+    following = timeline.following(1)
+    return stamps[1:].append(following).rename(following.name)
 
 
 def warn_if_resampled(trained: Any, given: Any) -> None:
@@ -96,9 +92,8 @@ def warn_if_resampled(trained: Any, given: Any) -> None:
         and type(steps[0]) is type(steps[1])
         and abs(steps[1] / steps[0] - 1) > 0.15
     ):
-        warnings.warn(
+        warn(
             f"The samples are {steps[1]} apart, but the model was fitted to samples {steps[0]} "
             "apart. Resample to that step, or fit to this series.",
             DataWarning,
-            stacklevel=5,
         )

@@ -1,131 +1,76 @@
-"""One set of weights for several systems, and telling from a record which of them it is."""
+"""Fitting one set of weights to several systems, and telling from a record which of them it is."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from echofold.data.series import Name, Record, Schema, as_record
-from echofold.engine.loops import IGNORED_SCORE
-from echofold.engine.running import Runner, State, initial_state
-from echofold.models.base import Rollout
+from echofold.data.series import Name, Record, as_record, plain_name, several
+from echofold.engine.network import Head
+from echofold.engine.running import empty_states
+from echofold.models.fitted import Fitted
+from echofold.models.intervals import Deferred
 from echofold.models.records import check_length, check_measured
 from echofold.predictors.closed_loop import ClosedLoop
-from echofold.support.arrays import Floats, Integers
-from echofold.support.errors import DataError, DataWarning
+from echofold.predictors.systems import SystemPredictor, Trace
+from echofold.readouts.attention import AttentionHead
+from echofold.readouts.examples import Examples
+from echofold.support.errors import DataError, DataWarning, SettingError, warn
+
+__all__ = ["SystemPredictor", "Trace", "by_label", "fitted", "predictors_of", "recognise"]
 
 # The most and the fewest samples that identification reads.
 _EVIDENCE, _FEWEST = 1000, 10
-# The most that the class output may count against a system, in log-odds.
-_DOUBT = 10.0
 
 
-def widened(record: Floats, width: int) -> Floats:
-    """With constant variables after its own, so that systems of any width share a reservoir."""
-    extra = width - record.shape[-1]
-    return np.pad(record, [(0, 0)] * (record.ndim - 1) + [(0, extra)]) if extra else record
+def by_label(y: Any, labels: Sequence[Name]) -> dict[Name, list[Any]]:
+    """Each system's series, in order of their last appearance, so that the last series is last."""
+    parts, groups = several(y), dict[Name, list[Any]]()
+    if isinstance(labels, str) or not isinstance(labels, Sized) or len(labels) != len(parts):
+        raise SettingError(
+            f"labels must be a list with one name for each of the {len(parts)} series."
+        )
+    for label, part in zip(map(plain_name, labels), parts, strict=True):
+        groups[label] = [*groups.pop(label, []), part]
+    return groups
 
 
-class Trace(NamedTuple):
-    """A run, step by step. Row t is the model just after it has received sample t."""
-
-    mixers: Floats
-    scores: Floats  # For each class.
-    predictions: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class SystemPredictor:
-    """The shared weights, in one system's units and width."""
-
-    label: Name
-    schema: Schema
-    loop: ClosedLoop
-    classes: int
-    prior: float = 0.0  # Added to its own class's score in `loop`.
-
-    @property
-    def needs(self) -> int:
-        return self.loop.needs
-
-    def _wide(self, values: Floats) -> Floats:
-        return widened(values, self.loop.network.channels)
-
-    def synchronize(self, record: Floats, origins: Integers) -> State:
-        return self.loop.synchronize(self._wide(record), origins)
-
-    def roll(self, places: State, future: Floats) -> Rollout:
-        values, stable_steps = self.loop.roll(places, self._wide(future))
-        return Rollout(values[..., : self.schema.variables], stable_steps)
-
-    def predict(self, record: Floats, future: Floats) -> Floats:
-        return self.loop.predict(self._wide(record), self._wide(future))[:, : self.schema.variables]
-
-    def closed_loop(self, places: State) -> tuple[ClosedLoop, State]:
-        return self.loop, places
-
-    def trace(self, record: Floats, future: Floats) -> Trace:
-        """Open loop over the record, then closed loop for all but the last row of `future`."""
-        network, head, scaling = self.loop.network, self.loop.head, self.loop.scaling
-        seen, ahead = (scaling.apply(self._wide(rows)) for rows in (record, future))
-        features = np.empty((len(seen) - 1 + len(ahead), head.packed.shape[1]))
-        limits = scaling.limits(seen)[:, : head.variables]
-        past = Runner(
-            network, head, limits, initial_state(network, seen[0]), seen[1:], features
-        ).finish()
-        limits = scaling.limits(past.after.recent)[:, : head.variables]
-        rest = features[len(seen) - 1 :]
-        later = Runner(network, head, limits, past.after, ahead, rest, self.loop.restarts).finish()
-        predictions = scaling.undo(np.vstack([past.predictions, later.predictions]))
-        mixers = features[:, head.first_mixer :][:, : head.mixers]
-        scores = features[:, : network.constant_feature(False)][:, -self.classes :]
-        return Trace(_shares(mixers) if head.softmax else mixers, scores, predictions)
-
-    def weights(self, trace: Trace) -> Floats:
-        """(step, variable, unit): what each state was multiplied by, in standard units."""
-        head = self.loop.head
-        blocks = head.weights.reshape(head.mixers, head.variables, -1)
-        states = head.first_mixer - (self.loop.network.groups[-2, 0] if head.softmax else 0)
-        return np.tensordot(trace.mixers, blocks[:, : self.schema.variables, :states], axes=1)
-
-    def evidence(self, record: Floats, place: int) -> float:
-        """The log-odds, for each sample, of this system over a repeat of the last value.
-
-        The class output alone would not do: it has only ever seen records in their right units.
-        """
-        from scipy.special import log_softmax
-
-        trace = self.trace(record[:-1], record[-1:])
-        settled = slice(min(self.needs, len(record) // 2), None)
-        scores = trace.scores[settled] - self.prior * np.eye(self.classes)[place]
-        guesses = np.array([trace.predictions[:, : record.shape[1]], record[:-1]])
-        misses = np.ma.masked_invalid(np.abs(guesses - record[1:])[:, settled])
-        floor = 1e-15 * np.nanmax(np.abs(record), axis=0) + 1e-300
-        own, plain = np.log(np.ma.median(misses, axis=1).filled(0) + floor).sum(axis=1)
-        return float(plain - own + log_softmax(scores, axis=1)[:, place].clip(-_DOUBT).mean())
+def predictors_of(examples: Examples, head: Head, widths: list[int]) -> list[SystemPredictor]:
+    """The shared weights in the units and width of each system, with a head start for its score."""
+    head, found = cast(AttentionHead, head), []
+    weights = Head(head.weights, head.squares, head.first_mixer, head.mixers, head.softmax)
+    for place, own in enumerate(examples.by_system()):
+        bias = head.network.bias.copy()
+        bias[place - len(widths)] += head.prior
+        network, record = replace(head.network, bias=bias), max(own.records, key=len)
+        loop = ClosedLoop(
+            network, weights, own.segments[0].scaling, own.washout, empty_states(network)
+        )
+        origins = np.linspace(len(record), loop.needs, 8, endpoint=False).astype(int)
+        loop = replace(loop, restarts=loop.synchronize(record, origins))
+        found.append(SystemPredictor(loop, widths[place], len(widths), head.prior))
+    return found
 
 
-def _shares(scores: Floats) -> Floats:
-    behind = scores - scores.max(axis=1, keepdims=True)
-    shares = np.exp(behind) * (behind > IGNORED_SCORE)
-    return shares / shares.sum(axis=1, keepdims=True)
-
-
-def favouring(loop: ClosedLoop, place: int, classes: int, prior: float) -> ClosedLoop:
-    """The loop with a head start for one class's score."""
-    bias = loop.network.bias.copy()
-    bias[place - classes] += prior
-    return replace(loop, network=replace(loop.network, bias=bias))
+def fitted(groups: dict[Name, list[Record]], examples: Examples, head: Head) -> Fitted:
+    """The last system's fit, with all of them in it."""
+    widths, each = [records[0].schema.variables for records in groups.values()], []
+    for (label, records), own in zip(
+        groups.items(), predictors_of(examples, head, widths), strict=True
+    ):
+        # Training again would double a long fit, and validation has kept the last samples apart.
+        intervals = Deferred.of(own, [record.values for record in records], own.variables)
+        each.append(Fitted.of(own, records[-1], label=label, intervals=intervals))
+    return replace(each[-1], systems=tuple(each), losses=cast(AttentionHead, head).losses)
 
 
 def recognise(
-    systems: Sequence[SystemPredictor], data: Any, what: str, rows: int | None = None
-) -> tuple[SystemPredictor, Record]:
+    systems: Sequence[Fitted], data: Any, what: str, rows: int | None
+) -> tuple[Fitted, Record]:
     """The system that the first `rows` of the data most likely show, and the data as its record."""
-    fitting = {}
+    fitting, evidence = {}, {}
     for place, system in enumerate(systems):
         with suppress(DataError):
             fitting[place] = as_record(data, what, like=system.schema)
@@ -135,20 +80,18 @@ def recognise(
             f"{what} has {as_record(data, what).schema.variables} variables that match no system "
             f"of this model. Give the variables of one of them; they have {widths}."
         )
-    if len(systems) == 1:
-        return systems[0], fitting[0]
-    evidence = {}
     for place, record in fitting.items():
         seen = record._replace(values=record.values[:rows][-_EVIDENCE:])
         check_measured(seen, what)
         check_length(len(seen.values), _FEWEST, what)
-        evidence[place] = systems[place].evidence(seen.values, place)
+        evidence[place] = cast(SystemPredictor, systems[place].predictor).evidence(
+            seen.values, place
+        )
     best = max(evidence, key=lambda place: evidence[place])
     if evidence[best] < 0:
-        warnings.warn(
+        warn(
             f"{what} is most like {systems[best].label!r}, but that system predicts it no better "
             "than its last value does. Check its units, or add its system to the training data.",
             DataWarning,
-            stacklevel=3,
         )
     return systems[best], fitting[best]

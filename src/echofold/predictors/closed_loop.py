@@ -1,76 +1,144 @@
-"""A network, its readout and its units of measure, closed into a predictor."""
+"""The closed-loop model: a network, its readout weights and its units of measure."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from echofold.data.scaling import Scaling
+from echofold.engine.assimilation import Differentiable, Filter
 from echofold.engine.batches import feed_batch
+from echofold.engine.joining import join, join_states
 from echofold.engine.network import Head, Network
-from echofold.engine.running import Runner, State, empty_states, initial_state, stacked, states_at
-from echofold.models.base import Rollout
-from echofold.readouts.examples import Examples
+from echofold.engine.running import Runner, State, initial_state, stacked, states_at
+from echofold.predictors.base import Predictor, Rollout
+from echofold.predictors.exponents import Exponents, exponents_of
 from echofold.support.arrays import Floats, Integers
+from echofold.support.errors import DataWarning, warn
 
 # Steps. A leak of 0.001 has by then shrunk a difference in the state to rounding.
 _LONGEST_MEMORY = 40_000
 
 
 @dataclass(frozen=True, eq=False)
-class ClosedLoop:
+class ClosedLoop(Predictor):
+    """If the weights come with noise levels, a Kalman filter estimates the state of a record."""
+
     network: Network
     head: Head
     scaling: Scaling
     washout: int
-    restarts: State  # Places in the training data, from which a runaway forecast restarts.
-
-    @classmethod
-    def of(cls, examples: Examples, head: Head, **more: Any) -> Self:
-        """The loop that a head trained on these examples closes."""
-        scaling, restarts = examples.segments[0].scaling, stacked(examples.states)
-        return cls(examples.network, head, scaling, examples.washout, restarts, **more)
+    restarts: State  # States on the attractor, from which a forecast goes on after divergence.
 
     @property
     def needs(self) -> int:
         return max(self.washout, self.network.window)
 
-    @property
-    def deviations(self) -> Floats:
-        """Of the variables in the training data, which is what errors are measured in."""
-        return self.scaling.scale[: self.head.variables]
-
     def synchronize(self, record: Floats, origins: Integers) -> State:
-        """A long record is received only from far enough back that all before is forgotten."""
+        """Teacher forcing, from only far enough back that all before is forgotten."""
         memory = _LONGEST_MEMORY + 10 * self.needs
-        found, eras = empty_states(self.network, len(origins)), origins // memory
+        found, eras = dict[int, Any](), origins // memory
         for era in np.unique(eras):
-            own = origins[eras == era]
-            first = max(0, own.min() - memory)
-            seen = self.scaling.apply(record[first : own.max()])
-            limits = self.scaling.limits(seen[:1])[:, : self.head.variables]
-            found.units[eras == era], found.recent[eras == era] = self.states(
-                seen, limits, own - first
-            )
-        return found
+            own = np.flatnonzero(eras == era)
+            first = max(0, origins[own].min() - memory)
+            seen = self.scaling.apply(record[first : origins[own].max()])
+            found[era] = self._states(seen, origins[own] - first)
+        back = np.argsort(np.argsort(eras, kind="stable"))
+        arrays = (np.concatenate(parts)[back] for parts in zip(*found.values(), strict=True))
+        return found[era]._make(arrays) if len(found) > 1 else found[era]
 
-    def roll(self, places: State, future: Floats) -> Rollout:
-        done = feed_batch(self.network, self.head, self.scaling, places, future, self.restarts)
-        return Rollout(done.predictions, done.stable_steps)
+    def advance(self, state: State, samples: Floats) -> Any:
+        start, seen = State(state.units[0], state.recent[0]), self.scaling.apply(samples)
+        limits = self.limits(start.recent)
+        if not self.head.noise:
+            return stacked([Runner(self.network, self.head, limits, start, seen).finish().after])
+        tracker = self._filter(limits, seen[0]).resume(*(array[0] for array in state[1:]))
+        tracker.take(seen)
+        return stacked([tracker.belief()])
+
+    def roll(self, state: State, future: Floats) -> Rollout:
+        run = feed_batch(self.network, self.head, self.scaling, state, future, self.restarts)
+        return Rollout(run.predictions, run.stable_steps)
 
     def predict(self, record: Floats, future: Floats) -> Floats:
         seen = self.scaling.apply(np.concatenate([record, future]))
         limits = self.scaling.covering(record).limits(seen[:1])[:, : self.head.variables]
-        return self.scaling.undo(self.one_step(seen, limits))
+        if self.head.noise:
+            return self.scaling.undo(self._filter(limits, seen[0]).take(seen[1:]).predictions)
+        run = Runner(
+            self.network, self.head, limits, initial_state(self.network, seen[0]), seen[1:]
+        )
+        return self.scaling.undo(run.finish().predictions)
 
-    def closed_loop(self, places: State) -> tuple[Self, State]:
-        return self, places
+    def check_state(self, state: State) -> None:
+        """A reservoir knows nothing of values that it has not seen."""
+        newest, low, high = (
+            self.scaling.undo(state.recent[:, -1]),
+            self.scaling.low,
+            self.scaling.high,
+        )
+        outside = (np.maximum(low - newest, newest - high) > (high - low) * 1.001).any(axis=0)
+        if self.network.units and (outside := outside & (high > low)).any():
+            i = outside.argmax()
+            warn(
+                f"Variable {i + 1} ends far outside the range {low[i]:g} to {high[i]:g} that the "
+                "model was fitted to, so the forecast means little. Check its units, or fit to "
+                "this series.",
+                DataWarning,
+            )
 
-    def states(self, seen: Floats, limits: Floats, origins: Integers) -> State:
-        """`synchronize`, in standard units."""
-        return states_at(self.network, self.head, limits, seen, origins)
+    def exponents(self, state: State, count: int | None, steps: int) -> Exponents:
+        units, shape = self.network.units, state.recent.shape[1:]
 
-    def one_step(self, seen: Floats, limits: Floats) -> Floats:
-        """Predictions of all samples but the first, in standard units."""
-        start = initial_state(self.network, seen[0])
-        return Runner(self.network, self.head, limits, start, seen[1:]).finish().predictions
+        def flow(rows: Floats, steps: int) -> tuple[Floats, bool]:
+            states = State(rows[:, :units], rows[:, units:].reshape(-1, *shape))
+            future = np.full((len(rows), steps, shape[1]), np.nan)
+            run = feed_batch(self.network, self.head, self.scaling, states, future, self.restarts)
+            after = np.hstack([run.after.units, run.after.recent.reshape(len(rows), -1)])
+            return after, run.stable_steps.min() == steps
+
+        start = np.append(state.units, state.recent)
+        usual = min(int(np.clip(self.head.variables, 3, 12)), len(start))
+        return exponents_of(flow, start, usual if count is None else count, steps)
+
+    def joins(self, other: Predictor) -> bool:
+        return isinstance(other, ClosedLoop) and bool(self._kind) and self._kind == other._kind
+
+    def joined(self, others: list[Self]) -> "ClosedLoop":
+        """Alone too, it sheds all that its readout kept for updates."""
+        if not self._kind:
+            return self
+        loops = [self, *others]
+        network, head = join([loop.network for loop in loops], [loop.head for loop in loops])
+        restarts = join_states([loop.restarts for loop in loops])
+        return ClosedLoop(network, head, self.scaling, max(o.washout for o in loops), restarts)
+
+    def limits(self, recent: Floats) -> Floats:
+        """(2, variable) bounds on what follows some samples, all in standard units."""
+        return self.scaling.limits(recent)[:, : self.head.variables]
+
+    @property
+    def _kind(self) -> tuple[object, ...] | None:
+        """Loops can be joined if they have the same units and find their state the same way."""
+        if self.network.hidden or self.head.mixers or not self.network.units:
+            return None
+        return bool(self.head.noise), bool(self.scaling.warp), self.scaling.scale.tolist()
+
+    @cached_property
+    def _differentiable(self) -> Differentiable:
+        return Differentiable(self.network, self.head)
+
+    def _filter(self, limits: Floats, first: Floats) -> Filter:
+        assert self.head.noise
+        return Filter(self._differentiable, self.head.noise, limits, first)
+
+    def _states(self, seen: Floats, origins: Integers) -> State:
+        if not self.head.noise:
+            return states_at(self.network, self.head, self.limits(seen[:1]), seen, origins)
+        tracker, done = self._filter(self.limits(seen[:1]), seen[0]), 1
+        found = {}
+        for origin in np.unique(origins):
+            tracker.take(seen[done:origin])
+            found[origin], done = tracker.belief(), origin
+        return stacked([found[origin] for origin in origins])

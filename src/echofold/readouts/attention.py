@@ -5,7 +5,7 @@ only the engine: first the hidden units, and last of all one score for each clas
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,22 +13,29 @@ import numpy as np
 from echofold.engine.activations import LINEAR, RELU
 from echofold.engine.joining import with_layer
 from echofold.engine.network import Head, Network
+from echofold.readouts.base import Readout
 from echofold.readouts.examples import Examples
 from echofold.readouts.ridge import Ridge
 from echofold.support import checks, limits
 from echofold.support.arrays import Floats
 from echofold.support.devices import running_on
 from echofold.support.errors import SettingError
-from echofold.support.settings import Settings
+from echofold.support.threads import thread_map
 
 # The gate's scores are running means over about 20 steps, since single states can be ambiguous.
 _GATE_LEAK = 0.05
+# A record is identified before it is continued, with its prediction errors as evidence that the
+# gate never sees. That counts for this much: it settles a doubtful gate, but not a certain one.
+_GATE_PRIOR = 10.0
+# More training noise steadies a loop that sees only part of a system. Less allows a smaller error.
+_EXPERT_NOISES = 30, 1, 0.01
 
 
-class Attended(NamedTuple):
-    network: Network
-    head: Head
-    losses: list[float]  # On the validation examples, after each epoch.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AttentionHead(Head):
+    network: Network  # The reservoir, with the trained layers on top. The weights read this one.
+    losses: Floats  # On the validation examples, after each epoch.
+    prior: float = 0.0  # The head start that an identified system's score should get.
 
 
 class _Learned(NamedTuple):
@@ -36,21 +43,14 @@ class _Learned(NamedTuple):
     attention: Floats  # (hidden unit + 1, variable, state), on standardised states.
     centre: Floats
     scale: Floats
-    losses: list[float]
+    losses: Floats
 
 
 @dataclass(eq=False, kw_only=True)
-class GradientTrained(Settings):
-    """The settings of a network trained by Adam, with a learning rate that falls as a cosine.
+class GradientTrained(Readout):
+    """The settings that the two readouts share, as `Attention` describes them."""
 
-    Args:
-        hidden: The number of ReLU units.
-        epochs: The most passes over the examples.
-        patience: Training stops once the training loss has reached this many new lows since the
-            validation loss last did.
-        validation: The last share of each system's examples, kept to measure that loss.
-        verbose: Show progress on standard error.
-    """
+    classifies = True
 
     hidden: int = 128
     epochs: int = 500
@@ -69,12 +69,13 @@ class GradientTrained(Settings):
         checks.flag("verbose", self.verbose)
         checks.whole("With this readout, units", units, 1, limits.FEATURES)
 
-    def _learn(
-        self, systems: Sequence[Examples], variables: int, leak: float, rng: np.random.Generator
-    ) -> _Learned:
+    def cost(self, units: int, variables: int) -> float:
+        return self.epochs * self.hidden * units * (1 + variables)
+
+    def _learn(self, systems: Sequence[Examples], variables: int, leak: float) -> _Learned:
         from echofold.readouts import descent
 
-        network = systems[0].network
+        network, rng = systems[0].network, np.random.default_rng(systems[0].seed)
         parts = [self._split(examples, label, variables) for label, examples in enumerate(systems)]
         data, held = (
             descent.Batch(*map(np.concatenate, zip(*side, strict=True)))
@@ -95,7 +96,7 @@ class GradientTrained(Settings):
         network = with_layer(network, hidden, bias, RELU)
         network = with_layer(network, layers.scores.T, np.zeros(len(systems)), LINEAR, leak)
         attention = layers.attention.reshape(len(hidden), variables, len(centre))
-        return _Learned(network, attention, centre, scale, losses)
+        return _Learned(network, attention, centre, scale, np.array(losses))
 
     def _split(self, examples: Examples, label: int, variables: int) -> list[tuple[Any, ...]]:
         """States, targets and classes, for training and for validation."""
@@ -120,19 +121,37 @@ class Attention(GradientTrained):
     """AERC: a network turns the state into the weights with which that state is read.
 
     It minimises the mean squared error plus, with labels, the cross-entropy of a class output.
-    Its settings are those of `GradientTrained`.
+
+    Args:
+        hidden: The number of ReLU units.
+        epochs: The most passes of Adam over the examples, in batches of `batch_size`.
+        learning_rate: At first. It falls as a cosine.
+        patience: Training stops once the training loss has reached this many new lows since the
+            validation loss last did.
+        validation: The last share of each system's examples, kept to measure that loss.
+        verbose: Show progress on standard error.
+
+    Example:
+        >>> import echofold as ef
+        >>> model = ef.Forecaster(ef.Reservoir(units=20), ef.Attention(hidden=8, epochs=3))
+        >>> y = ef.simulate("henon", 500, random_state=0)
+        >>> model.fit(y).attention_weights(y[:200]).shape
+        (200, 2, 20)
     """
 
-    def train(self, systems: Sequence[Examples], rng: np.random.Generator) -> Attended:
-        network, attention, centre, scale, losses = self._learn(
-            systems, systems[0].variables, 1.0, rng
-        )
+    def describe(self) -> str:
+        return "an attention readout"
+
+    def train(self, examples: Examples) -> AttentionHead:
+        learned = self._learn(examples.by_system(), examples.outputs, leak=1.0)
+        network, attention, centre, scale, losses = learned
         # Eq. 4 is a sum over hidden units, of each one times a linear readout of the state.
         on_states = (attention / scale).reshape(-1, len(centre))
         weights = np.zeros((len(on_states), network.feature_count(False)))
         weights[:, : len(centre)] = on_states
         weights[:, network.constant_feature(False)] = -on_states @ centre
-        return Attended(network, Head(weights, False, len(centre), len(attention)), losses)
+        mixing = len(centre), len(attention)
+        return AttentionHead(weights, False, *mixing, network=network, losses=losses)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -143,6 +162,15 @@ class Gated(GradientTrained):
 
     Args:
         experts: The readout of each expert. It cannot use squares.
+
+    Its other settings are those of `Attention`.
+
+    Example:
+        >>> import echofold as ef
+        >>> series = [ef.simulate(name, 600, random_state=0) for name in ("lorenz", "henon")]
+        >>> model = ef.Forecaster(ef.Reservoir(units=40), ef.Gated(), random_state=0)
+        >>> model.fit(series, labels=["lorenz", "henon"]).identify(series[1])
+        'henon'
     """
 
     hidden: int = 32
@@ -156,16 +184,18 @@ class Gated(GradientTrained):
             raise SettingError(f"experts must be an ef.Ridge(squares=False), not {self.experts!r}.")
         self.experts.check(units)
 
-    def train(
-        self, systems: Sequence[Examples], experts: Sequence[Head], rng: np.random.Generator
-    ) -> Attended:
-        network, *_, losses = self._learn(systems, 0, _GATE_LEAK, rng)
-        states, added = (
-            systems[0].network.constant_feature(False),
-            network.units - systems[0].network.units,
+    def describe(self) -> str:
+        return "a gate over ridge experts"
+
+    def train(self, examples: Examples) -> AttentionHead:
+        factors = _EXPERT_NOISES if examples.noise_factors else ()
+        systems = replace(examples, noise_factors=factors).by_system()
+        experts = np.vstack([head.weights for head in thread_map(self.experts.train, systems)])
+        network, *_, losses = self._learn(systems, 0, _GATE_LEAK)
+        states = examples.network.constant_feature(False)
+        added = network.units - examples.network.units
+        weights = np.insert(experts, [states] * added, 0, axis=1)
+        mixing = states + added - len(systems), len(systems), True
+        return AttentionHead(
+            weights, False, *mixing, network=network, losses=losses, prior=_GATE_PRIOR
         )
-        weights = np.insert(
-            np.vstack([expert.weights for expert in experts]), [states] * added, 0, axis=1
-        )
-        head = Head(weights, False, states + added - len(experts), len(experts), softmax=True)
-        return Attended(network, head, losses)

@@ -3,30 +3,35 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from echofold.data.cleaning import interpolated, runs_of
 from echofold.data.scaling import Scaling
 from echofold.data.spooling import incomplete_rows
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import padded
-from echofold.engine.running import Runner, State, empty_head, initial_state
-from echofold.support.arrays import Floats, Integers, Mask
+from echofold.engine.running import Runner, State, empty_head, initial_state, stacked
+from echofold.predictors.closed_loop import ClosedLoop
+from echofold.support.arrays import Floats, Mask
 from echofold.support.devices import CPU
 from echofold.support.errors import SettingError
 
 _BLOCK_ROWS = 1024
-_PLACES_KEPT = 16
+_STATES_KEPT = 16
 
 
 class Segment(NamedTuple):
-    """Samples to learn from, in the user's units."""
+    """An unbroken record to learn from, in the user's units."""
 
-    samples: Floats
+    record: Floats
     scaling: Scaling
-    usable: Mask  # The samples that may be targets.
-    start: State  # The place just before them.
+    usable: Mask  # Of its last samples, those that may be predicted. `start` has seen the others.
+    start: State
+    targets: Floats | None = None  # A row for each of those samples. None is the sample itself.
+    system: int = 0
 
 
 class Block(NamedTuple):
@@ -37,7 +42,7 @@ class Block(NamedTuple):
 def segment_of(record: Floats, scaling: Scaling, network: Network, washout: int) -> Segment:
     """All of a record but its first sample, which has no past to be predicted from."""
     start = initial_state(network, scaling.apply(record[0]))
-    return Segment(record[1:], scaling, usable_targets(record, network, washout)[1:], start)
+    return Segment(record, scaling, usable_targets(record, network, washout)[1:], start)
 
 
 def usable_targets(record: Floats, network: Network, washout: int, settled: bool = False) -> Mask:
@@ -54,24 +59,9 @@ def usable_targets(record: Floats, network: Network, washout: int, settled: bool
     return usable
 
 
-def runs_of(mask: Mask) -> Integers:
-    """Start and stop of each run of True."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
-def interpolated(samples: Floats) -> Floats:
-    """Straight lines across the gaps."""
-    filled, steps = samples.copy(), np.arange(len(samples))
-    for channel in filled.T:
-        gaps = np.isnan(channel)
-        if not gaps.all():
-            channel[gaps] = np.interp(steps[gaps], steps[~gaps], channel[~gaps])
-    return filled
-
-
 @dataclass(eq=False)
 class Examples:
-    """What a network makes of some segments, and the samples that came next.
+    """What a network makes of some segments under teacher forcing, and the targets for that.
 
     Gaps are crossed on the predictions of `filler`, as they will be in use. The samples that stand
     in for them only carry the state across: they are never targets or taps of an example.
@@ -82,38 +72,82 @@ class Examples:
     variables: int
     washout: int = 0
     noise: float = 0.0
-    noise_seed: int = 0
+    seed: int = 0
     device: str = CPU  # Where a readout does its arithmetic.
     filler: Head | None = None
-    # The place after each block, up to where the latest pass has come. `only` shares the list.
-    states: deque[State] = field(default_factory=lambda: deque(maxlen=_PLACES_KEPT))
+    # Where the training noise is open, multiples of the one-step error that are worth trying.
+    noise_factors: tuple[float, ...] = ()
+    # The state after each block, up to where the latest pass has come. Copies share the list.
+    states: deque[State] = field(default_factory=lambda: deque(maxlen=_STATES_KEPT))
 
     @property
     def count(self) -> int:
         return sum(int(segment.usable.sum()) for segment in self.segments)
 
     @property
+    def records(self) -> list[Floats]:
+        return [segment.record for segment in self.segments]
+
+    @property
+    def autoregressive(self) -> bool:
+        """Whether the target is the next sample, so that predictions can be fed back."""
+        return self.segments[0].targets is None
+
+    @property
+    def outputs(self) -> int:
+        targets = self.segments[0].targets
+        return self.variables if targets is None else targets.shape[1]
+
+    @property
     def has_gaps(self) -> bool:
-        return any(np.isnan(segment.samples.min(initial=0)) for segment in self.segments)
+        return any(np.isnan(record.min(initial=0)) for record in self.records)
 
     @property
     def need_filler(self) -> bool:
-        """Whether what stands in for a gap can reach an example, through the network's memory."""
-        return self.network.remembers and self.has_gaps
+        """Whether predictions that stand in for a gap can reach an example, through memory."""
+        return self.autoregressive and self.network.remembers and self.has_gaps
 
     def only(self, wanted: Sequence[Mask]) -> Self:
-        """Those whose targets are wanted. Each mask ends where its segment does."""
+        """Those whose samples are wanted. Each mask ends where its segment does."""
         segments = [
             segment._replace(usable=segment.usable & mask[len(mask) - len(segment.usable) :])
             for segment, mask in zip(self.segments, wanted, strict=True)
         ]
         return replace(self, segments=segments)
 
+    def with_targets(self, targets: Sequence[Floats]) -> Self:
+        """With row t of each (time, target) array in place of sample t. Rows with NaN are left out.
+
+        So the next H samples, another series and a one-hot label are all the same problem.
+        """
+        segments = [
+            segment._replace(targets=own[len(own) - len(segment.usable) :])
+            for segment, own in zip(self.segments, targets, strict=True)
+        ]
+        return replace(self, segments=segments).only([~incomplete_rows(own) for own in targets])
+
+    def by_system(self) -> list[Self]:
+        return [
+            replace(self, segments=list(own), states=deque(maxlen=_STATES_KEPT))
+            for _, own in groupby(self.segments, key=lambda segment: segment.system)
+        ]
+
+    def close(self, head: Head) -> ClosedLoop:
+        """The closed-loop model of weights that were trained on these examples."""
+        scaling, restarts = self.segments[0].scaling, stacked(self.states)
+        return ClosedLoop(self.network, head, scaling, self.washout, restarts)
+
+    def arrays(self, squares: bool) -> Block:
+        """All features and targets at once, with no spare columns."""
+        features, targets = map(np.vstack, zip(*self.blocks(squares), strict=True))
+        return Block(features[:, : self.network.feature_count(squares)], targets)
+
     def blocks(self, squares: bool) -> Iterator[Block]:
-        rng, head = np.random.default_rng(self.noise_seed), empty_head(self.network, squares)
-        width = padded(head.weights.shape[1] + self.variables)
+        rng, head = np.random.default_rng(self.seed), empty_head(self.network, squares)
+        width = padded(head.weights.shape[1] + self.outputs)
         self.states.clear()
-        for samples, scaling, usable, state in self.segments:
+        for record, scaling, usable, state, targets, _ in self.segments:
+            samples = record[len(record) - len(usable) :]
             for start in range(0, len(samples), _BLOCK_ROWS):
                 rows = slice(start, start + _BLOCK_ROWS)
                 clean = scaling.apply(samples[rows])
@@ -122,19 +156,14 @@ class Examples:
                 features = np.empty((len(clean), width))
                 active = self.filler if self.filler and np.isnan(clean).any() else head
                 limits = scaling.limits(state.recent) if active.variables else np.zeros((2, 0))
-                received = self._with_noise(clean, rng)
-                bounds = limits[:, : active.variables]
-                runner = Runner(self.network, active, bounds, state, received, features)
-                state = runner.finish().after
+                noisy, bounds = self._with_noise(clean, rng), limits[:, : active.variables]
+                state = Runner(self.network, active, bounds, state, noisy, features).finish().after
                 _check_bounded(state.units)
                 self.states.append(state)
                 if usable[rows].any():
                     kept = _as_slice(usable[rows])
-                    yield Block(features[kept], clean[kept, : self.variables])
-
-    def drive(self) -> None:
-        """Pass over the samples for the sake of `states` alone."""
-        deque(self.blocks(bool(self.filler and self.filler.squares)), maxlen=0)
+                    wanted = clean[:, : self.variables] if targets is None else targets[rows]
+                    yield Block(features[kept], wanted[kept])
 
     def _with_noise(self, samples: Floats, rng: np.random.Generator) -> Floats:
         if not self.noise:

@@ -12,16 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from echofold.engine.activations import SINE
-from echofold.engine.assimilation import Differentiable, Filter, FilterOutput, Noise
+from echofold.engine.assimilation import Differentiable, Filter, FilterOutput
 from echofold.engine.filtering import SURPRISE
-from echofold.engine.network import Head, Network
+from echofold.engine.network import Head, Network, Noise
+from echofold.readouts.base import Readout
 from echofold.readouts.examples import Examples
-from echofold.readouts.ridge import Ridge
+from echofold.readouts.regression import Regression
 from echofold.readouts.summary import Gram
 from echofold.support import checks
 from echofold.support.arrays import Floats, Mask
 from echofold.support.errors import SettingError
-from echofold.support.settings import Settings
+from echofold.support.threads import serial_blas
 
 MOST_STATE, MOST_WEIGHTS = 256, 6000
 
@@ -45,7 +46,7 @@ class _Iterate(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class Kalman(Settings):
+class Kalman(Readout):
     """Learns the noise-free dynamics from noisy samples, and filters a history before forecasting.
 
     It needs a reservoir with `activation="sine", spectral_radius=0, leak=1`, whose taps are then
@@ -53,6 +54,13 @@ class Kalman(Settings):
 
     Args:
         iterations: The most Gauss-Newton steps to take.
+
+    Example:
+        >>> import echofold as ef
+        >>> sines = ef.Reservoir(units=40, activation="sine", spectral_radius=0, leak=1)
+        >>> y = ef.simulate("lorenz", 1000, noise=0.05, random_state=0)
+        >>> ef.Forecaster(sines, ef.Kalman(), random_state=0).fit(y).forecast(10).shape
+        (10, 3)
     """
 
     iterations: int = 8
@@ -61,8 +69,22 @@ class Kalman(Settings):
         checks.whole("iterations", self.iterations)
         checks.whole("With a Kalman readout, units", units, 1, MOST_WEIGHTS)
 
-    def train(self, examples: Examples) -> _Iterate:
+    def train(self, examples: Examples) -> Head:
         _check_network(examples.network, examples.variables)
+        if not examples.autoregressive:
+            raise SettingError("A Kalman readout learns only the next sample. Use ef.Ridge().")
+        with serial_blas():
+            best = self._maximum_likelihood(examples)
+        return Head(best.head.weights, squares=False, noise=best.noise)
+
+    def cost(self, units: int, variables: int) -> float:
+        # All variables' weights are solved together, and the filter adds a little for each.
+        return self.iterations * units * variables * (units * variables**2 + 2000) / 2
+
+    def describe(self) -> str:
+        return "a Kalman filter"
+
+    def _maximum_likelihood(self, examples: Examples) -> _Iterate:
         best = _by_regression(examples)
         head = _improved(examples, best)
         for remaining in reversed(range(self.iterations)):
@@ -95,8 +117,8 @@ def _check_network(network: Network, variables: int) -> None:
 
 def _by_regression(examples: Examples) -> _Iterate:
     """A start: plain ridge regression, with its residuals taken for noise."""
-    ridge, penalty = Ridge(squares=False, direct=True), 0.01
-    head = ridge.solve(ridge.summarise(examples, penalty), examples.network, penalty)
+    ridge, penalty = Regression(examples.network), 0.01
+    head = ridge.solve(ridge.summarise(examples, penalty), penalty)
     residuals = (rows[:, -examples.variables :] for rows in ridge.rows(examples, head))
     variances = sum((block**2).sum(axis=0) for block in residuals) / examples.count
     return _calibrated(examples, head, _floored(variances / 2), _FIRST_RATIO)
@@ -113,7 +135,8 @@ def _filtered(
     """Each block of the training data through the filter, and which of its samples count."""
     model = Differentiable(examples.network, head)
     examples.states.clear()
-    for samples, scaling, usable, start in examples.segments:
+    for record, scaling, usable, start, *_ in examples.segments:
+        samples = record[len(record) - len(usable) :]
         limits = scaling.limits(start.recent)[:, : examples.variables]
         tracker = Filter(model, noise, limits, start.recent[-1], train)
         for first in range(0, len(samples), _BLOCK_ROWS):

@@ -1,29 +1,65 @@
 """The ridge readout."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from echofold.engine.network import Head, Network
+from echofold.engine.network import Head
+from echofold.readouts.base import Readout
 from echofold.readouts.examples import Examples
-from echofold.readouts.summary import Summary, summary_for
+from echofold.readouts.penalty import (
+    Tuned,
+    best_penalty,
+    lasts,
+    lowest_penalty,
+    steady_penalty,
+    tuned_in_closed_loop,
+)
+from echofold.readouts.regression import Regression
+from echofold.readouts.summary import Summary
+from echofold.selection.scores import Scores
+from echofold.selection.splits import ValidationSet, longest, spans_between
 from echofold.support import checks, limits
-from echofold.support.arrays import Floats
-from echofold.support.devices import CPU, running_on
-from echofold.support.settings import Settings
-from echofold.support.threads import deal, serial_blas
+from echofold.support.threads import thread_map
 
-# Below this many features BLAS shares one product poorly among cores, and two summaries that take
-# alternate blocks do better. Above it, a second triangle would only cost memory.
-_WIDE = 2500
+_VALIDATED_FROM, _ORIGINS, _STEPS = 0.8, 32, 150
+# Fits after the first, each crossing the gaps on the predictions of the one before.
+_GAP_REFITS = 2
+# A one-step error, in standard units, below which the solver's own rounding matters.
+_EXACT = 1e-12
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RidgeHead(Head):
+    """Readout weights, with all that is needed to fold in more examples."""
+
+    summary: Summary
+    penalty: float
+    training_noise: float
+
+    def updated(self, examples: Examples, forgetting: float) -> Self:
+        """After one more segment. Each of its samples multiplies the weight of all earlier ones."""
+        direct = self.summary.features == self.weights.shape[1]
+        regression, (segment,) = (
+            Regression(examples.network, self.squares, direct),
+            examples.segments,
+        )
+        summary = self.summary.discounted(forgetting ** len(segment.usable))
+        ages, done = len(segment.usable) - 1 - np.flatnonzero(segment.usable), 0
+        with regression.threads():
+            for rows in regression.rows(replace(examples, noise=self.training_noise, filler=self)):
+                summary.absorb(rows * forgetting ** (ages[done : done + len(rows), None] / 2))
+                done += len(rows)
+            weights = regression.solve(summary, self.penalty).weights
+        return replace(self, weights=weights, summary=summary)
 
 
 @dataclass(eq=False, kw_only=True)
-class Ridge(Settings):
-    """A linear map from the states and a constant to the next sample.
+class Ridge(Readout):
+    """A linear map from the states and a constant to the next sample: Tikhonov regression.
 
     Args:
         penalty: The weight of the squared coefficients beside the summed squared error. None
@@ -32,6 +68,12 @@ class Ridge(Settings):
         direct: Read the taps too, and predict the change from the newest sample.
         refine: Fit the residuals in a second pass, and add that. It removes the solver's own
             rounding, which matters only on data that are exact to about 13 digits.
+
+    Example:
+        >>> import echofold as ef
+        >>> model = ef.Forecaster(readout=ef.Ridge(penalty=1e-5), random_state=0)
+        >>> model.fit(ef.simulate("lorenz", 2000, random_state=0)).forecast(10).shape
+        (10, 3)
     """
 
     penalty: float | None = None
@@ -40,7 +82,6 @@ class Ridge(Settings):
     refine: bool = False
 
     def check(self, units: int) -> None:
-        """Refuse bad settings before any work is done."""
         if self.penalty is not None:
             checks.number("penalty", self.penalty, 0)
         checks.flag("direct", self.direct)
@@ -48,76 +89,97 @@ class Ridge(Settings):
         most = limits.FEATURES // (1 + checks.flag("squares", self.squares))
         checks.whole(f"With squares={self.squares}, units", units, 0, most)
 
-    def threads(self, network: Network) -> AbstractContextManager[None]:
-        """The context to train in."""
-        return nullcontext() if self.is_wide(network) else serial_blas()
+    def train(self, examples: Examples) -> RidgeHead:
+        regression = self._regression(examples)
+        with regression.threads():
+            for _ in range(1 + _GAP_REFITS * examples.need_filler):
+                if self.penalty is not None:
+                    penalty = float(self.penalty)
+                    summary = regression.summarise(examples, penalty)
+                elif examples.autoregressive:
+                    examples, summary, penalty = _chosen_in_closed_loop(regression, examples)
+                else:
+                    summary, penalty = _chosen_in_open_loop(regression, examples)
+                head = regression.solve(summary, penalty, examples.autoregressive)
+                examples = replace(examples, filler=head, noise_factors=())
+            if self.refine:
+                head = regression.refined(head, examples, penalty)
+        facts = {"summary": summary, "penalty": penalty, "training_noise": examples.noise}
+        return RidgeHead(head.weights, head.squares, **facts)  # type: ignore[arg-type]
 
-    def is_wide(self, network: Network) -> bool:
-        """Whether one product or solve can use all cores."""
-        return self._width(network) > _WIDE
+    def tune(self, examples: Examples, validation: ValidationSet) -> tuple[Self, Scores]:
+        if self.penalty is not None:
+            return super().tune(examples, validation)
+        regression = self._regression(examples)
+        for _ in range(1 + examples.need_filler):
+            tuned, _summary = _validated(regression, examples, validation)
+            examples = replace(examples, filler=tuned.loop.head)
+        if tuned.scores.first_error >= _EXACT:
+            return self.clone(penalty=tuned.penalty), tuned.scores
+        head = regression.refined(tuned.loop.head, examples.only(validation.kept()), tuned.penalty)
+        scores = validation.evaluate(replace(tuned.loop, head=head))
+        return self.clone(penalty=tuned.penalty, refine=True), scores
 
-    def summarise(self, examples: Examples, lowest: float, into: Summary | None = None) -> Summary:
-        """Fold examples into a summary that serves any penalty from `lowest` up, or `into` one."""
-        return self._fold(examples, self.rows(examples), lowest, into)
+    def cost(self, units: int, variables: int) -> float:
+        return (units * (1 + self.squares)) ** 2 * (1 + self.refine)
 
-    def refined(self, head: Head, examples: Examples, penalty: float) -> Head:
-        weights = head.weights.copy()
-        residuals = self._fold(examples, self.rows(examples, head), penalty, None)
-        weights[:, : residuals.features] += _solution(residuals, penalty, examples.device)
-        return Head(weights, head.squares)
+    def describe(self) -> str:
+        return "a ridge readout"
 
-    def rows(self, examples: Examples, earlier: Head | None = None) -> Iterator[Floats]:
-        """Blocks of [features | targets], less what an `earlier` head or the taps explain."""
-        width, variables = self._width(examples.network), examples.variables
-        newest = examples.network.constant_feature(self.squares) + 1
-        for features, targets in examples.blocks(self.squares):
-            if earlier:
-                targets = targets - features[:, : earlier.weights.shape[1]] @ earlier.weights.T
-            elif self.direct:
-                targets = targets - features[:, newest : newest + variables]
-            features[:, width : width + variables] = targets
-            yield features[:, : width + variables]
-
-    def _fold(
-        self, examples: Examples, blocks: Iterator[Floats], lowest: float, into: Summary | None
-    ) -> Summary:
-        width, first = self._width(examples.network), list(islice(blocks, 1))
-        if into is None:
-            energy = sum(np.einsum("ij,ij", rows, rows) / len(rows) for rows in first)
-            into = summary_for(lowest, energy * examples.count).empty(width, examples.variables)
-        if examples.device != CPU:
-            from echofold.readouts import accelerated
-
-            with running_on(examples.device):
-                tall = accelerated.evened(chain(first, blocks), len(into.triangle))
-                accelerated.absorb(into, tall)
-        elif self.is_wide(examples.network):
-            deal(chain(first, blocks), [into.absorb])
-        else:
-            second = into.empty(width, examples.variables)
-            deal(chain(first, blocks), [into.absorb, second.absorb])
-            into.merge(second)
-        return into
-
-    def solve(self, summary: Summary, network: Network, penalty: float, device: str = CPU) -> Head:
-        fitted = _solution(summary, penalty, device)
-        weights = np.zeros((len(fitted), network.feature_count(self.squares)))
-        weights[:, : summary.features] = fitted
-        if self.direct:
-            newest = network.constant_feature(self.squares) + 1
-            weights[:, newest : newest + len(weights)] += np.eye(len(weights))
-        return Head(weights, bool(self.squares))
-
-    def _width(self, network: Network) -> int:
-        if self.direct:
-            return network.feature_count(self.squares)
-        return network.constant_feature(self.squares) + 1
+    def _regression(self, examples: Examples) -> Regression:
+        return Regression(examples.network, self.squares, self.direct, examples.device)
 
 
-def _solution(summary: Summary, penalty: float, device: str) -> Floats:
-    if device == CPU:
-        return summary.solve(penalty)
-    from echofold.readouts import accelerated
+def _last_fifth(examples: Examples) -> ValidationSet:
+    records, skip = examples.records, examples.washout + examples.network.window
+    spans = spans_between(records, _VALIDATED_FROM, 1, skip)
+    steps, scaling = min(_STEPS, 1 + longest(spans) // 3), examples.segments[0].scaling
+    return ValidationSet.of(records, spans, _ORIGINS, steps, scaling.scale[: examples.variables])
 
-    with running_on(device):
-        return accelerated.solve(summary, penalty)
+
+def _validated(
+    regression: Regression, examples: Examples, validation: ValidationSet
+) -> tuple[Tuned, Summary]:
+    summary = regression.summarise(examples.only(validation.kept()), lowest_penalty(validation))
+    solve = partial(regression.solve, summary)
+    cautious = examples.close(examples.filler or solve(1e-3))
+    each = map if regression.is_wide else thread_map
+    return tuned_in_closed_loop(solve, cautious, validation, each), summary
+
+
+def _chosen_in_closed_loop(
+    regression: Regression, examples: Examples
+) -> tuple[Examples, Summary, float]:
+    """Choose the penalty, and any open training noise, and then fold the last fifth in too."""
+    validation = _last_fifth(examples)
+    tried = [(examples, *_validated(regression, examples, validation))]
+    for noise in _noises(tried[0][1].scores, examples.noise_factors):
+        noisy = replace(examples, noise=noise)
+        tried.append((noisy, *_validated(regression, noisy, validation)))
+    tried.sort(key=lambda found: -found[1].scores.score)
+    lasting = (found for found in tried if len(tried) == 1 or lasts(found[1], validation))
+    examples, best, summary = next(lasting, tried[0])
+    summary = regression.summarise(examples.only(validation.held()), best.penalty, summary)
+    return examples, summary, steady_penalty(partial(regression.solve, summary), best, validation)
+
+
+def _noises(quiet: Scores, factors: Sequence[float]) -> list[float]:
+    """Noise the size of its own errors shows a model the states that it will stray into.
+
+    That one level only steadies a loop, so it is tried only on one that diverges.
+    """
+    wanted = quiet.diverges or len(factors) > 1
+    return [quiet.first_error * factor for factor in factors if wanted]
+
+
+def _chosen_in_open_loop(regression: Regression, examples: Examples) -> tuple[Summary, float]:
+    """Targets that are never fed back are judged by their squared error alone."""
+    validation = _last_fifth(examples)
+    lowest = lowest_penalty(validation)
+    summary, held = (
+        regression.summarise(examples.only(rows), lowest)
+        for rows in (validation.kept(), validation.held())
+    )
+    penalty = best_penalty(lambda p: -held.squared_error(regression.solution(summary, p)))
+    summary.merge(held)
+    return summary, penalty

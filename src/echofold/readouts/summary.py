@@ -46,6 +46,10 @@ class Summary:
         """The (target, feature) weights that minimise squared error + penalty × squared weights."""
         raise NotImplementedError
 
+    def squared_error(self, weights: Floats) -> float:
+        """That of some weights, summed over the rows."""
+        raise NotImplementedError
+
 
 class Factor(Summary):
     """R of the rows' QR factorisation. Never squares them, so tiny penalties keep their meaning."""
@@ -69,6 +73,10 @@ class Factor(Summary):
         np.fill_diagonal(damping[:n], self.damping(penalty) ** 0.5)
         lapack.fold_rows(factor, damping, triangular=True)
         return solve_triangular(factor[:n, :n], factor[:n, n:], check_finite=False).T
+
+    def squared_error(self, weights: Floats) -> float:
+        on_features, targets = np.hsplit(self.triangle, [self.features])
+        return float(np.sum((on_features @ weights.T - targets) ** 2))
 
 
 class Gram(Summary):
@@ -94,6 +102,10 @@ class Gram(Summary):
         if not lapack.cholesky(factor):
             raise np.linalg.LinAlgError("The Gram matrix is not positive definite.")
         return cho_solve((factor, False), self.triangle[:n, n:], check_finite=False).T
+
+    def squared_error(self, weights: Floats) -> float:
+        signed = np.vstack([weights.T, -np.eye(len(weights))])
+        return float(np.sum(signed * ((self.triangle + np.triu(self.triangle, 1).T) @ signed)))
 
 
 _EPSILON = np.finfo(float).eps

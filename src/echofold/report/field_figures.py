@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from echofold.data.fields import Field, as_field
+from echofold.data.fields import as_field, grid_of
+from echofold.data.series import Record
 from echofold.io import printable
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
@@ -18,18 +19,26 @@ def field(forecast: Any, truth: Any = None) -> Figure:
     """A forecast of a field and, given the truth at the same steps, that and the error.
 
     A 1-D field is drawn against time, and a 2-D field at a few steps.
+
+    Returns:
+        A row of panels for the forecast, or three rows with the truth.
+
+    Example:
+        >>> import echofold as ef
+        >>> u = ef.simulate("lorenz96", 100, random_state=0)
+        >>> figure = ef.figures.field(u[1:], truth=u[:-1])
     """
     ours = as_field(forecast, "The forecast")
-    rows = {"forecast": ours.rows}
+    rows = {"forecast": ours.values}
     if truth is not None:
-        actual = as_field(truth, "The truth", like=ours.schema).rows[: len(ours.rows)]
-        if len(actual) < len(ours.rows):
+        actual = as_field(truth, "The truth", like=grid_of(ours)).values[: len(ours.values)]
+        if len(actual) < len(ours.values):
             raise DataError(
                 f"The truth has {len(actual)} steps. Give one for each of the forecast."
             )
-        rows = {"truth": actual, "forecast": ours.rows, "error": ours.rows - actual}
-    steps = np.unique(np.linspace(0, len(ours.rows) - 1, _SNAPSHOTS).round().astype(int))
-    flat = len(ours.schema.shape) == 1
+        rows = {"truth": actual, "forecast": ours.values, "error": ours.values - actual}
+    steps = np.unique(np.linspace(0, len(ours.values) - 1, _SNAPSHOTS).round().astype(int))
+    flat = len(grid_of(ours).shape) == 1
     figure = Figure(figsize=(10, 0.6 + 2.1 * len(rows)), layout="constrained")
     panels = figure.subplots(
         len(rows), 1 if flat else len(steps), sharex=True, sharey=True, squeeze=False
@@ -38,7 +47,7 @@ def field(forecast: Any, truth: Any = None) -> Figure:
     for line, (name, values) in zip(panels, rows.items(), strict=True):
         half = (high - low) / 2
         style = ("RdBu_r", -half, half) if name == "error" else ("viridis", low, high)
-        views = [values.T] if flat else values[steps].reshape(-1, *ours.schema.shape)
+        views = [values.T] if flat else values[steps].reshape(-1, *grid_of(ours).shape)
         pictures = [
             _draw(panel, view, ours, *style) for panel, view in zip(line, views, strict=True)
         ]
@@ -55,8 +64,8 @@ def _range(values: Floats) -> tuple[float, float]:
     return (known.min(), known.max()) if known.size else (0, 1)
 
 
-def _draw(panel: Any, view: Floats, ours: Field, colours: str, low: float, high: float) -> Any:
-    across = _axis(ours, 1)[1] if len(ours.schema.shape) == 2 else np.arange(1, view.shape[1] + 1)
+def _draw(panel: Any, view: Floats, ours: Record, colours: str, low: float, high: float) -> Any:
+    across = _axis(ours, 1)[1] if len(grid_of(ours).shape) == 2 else np.arange(1, view.shape[1] + 1)
     down, along = (slice(None, None, 1 + size // _MOST_PIXELS) for size in view.shape)
     panel.set_facecolor("0.8")  # Masked cells.
     return panel.pcolormesh(
@@ -65,9 +74,9 @@ def _draw(panel: Any, view: Floats, ours: Field, colours: str, low: float, high:
     )  # fmt: skip
 
 
-def _axis(ours: Field, axis: int) -> tuple[str, np.ndarray]:
+def _axis(ours: Record, axis: int) -> tuple[str, np.ndarray]:
     """Its name, and its coordinates if they are numbers in order."""
-    labels, cells = ours.schema.labels, np.arange(ours.schema.shape[axis])
+    labels, cells = grid_of(ours).labels, np.arange(grid_of(ours).shape[axis])
     if labels is None:
         return "xy"[axis], cells
     name = labels.space[axis]

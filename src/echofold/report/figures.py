@@ -1,6 +1,5 @@
 """Matplotlib figures. Each function returns a `Figure`, and leaves pyplot alone."""
 
-import io
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from echofold.auto.space import period_of
+from echofold.auto.traits import period_of
+from echofold.data.cleaning import interpolated
 from echofold.data.series import Record, as_record
 from echofold.features.topologies import Hyperbolic
 from echofold.io import printable
-from echofold.readouts.examples import interpolated
 from echofold.report.field_figures import field
 from echofold.selection.assessment import OURS, Assessment
 from echofold.selection.metrics import welch_spectrum
@@ -48,7 +47,16 @@ _MOST_POINTS = 6000
 def forecast(
     history: Any, forecast: Any, interval: Any = None, trusted: int | None = None, truth: Any = None
 ) -> Figure:
-    """The end of a series and its forecast, with bounds, trusted steps and the truth if given."""
+    """The end of a series and its forecast, with bounds, trusted steps and the truth if given.
+
+    Returns:
+        A panel for each variable, up to six.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("henon", 300, random_state=0)
+        >>> ef.figures.forecast(y, ef.Linear().fit(y).forecast(20)).savefig("forecast.png")
+    """
     past, future = as_record(history), as_record(forecast)
     figure, panels = _panels(past, (10, 0.9 + 2.1 * min(past.schema.variables, 3)), stacked=True)
     steps = len(future.values)
@@ -81,7 +89,17 @@ def forecast(
 
 
 def error_by_lead(report: Assessment, steps: int | None = None) -> Figure:
-    """The held-out error of a model and of the baselines, from a model's `report_`."""
+    """The held-out error of a model and of the baselines, from a model's `report_`.
+
+    Returns:
+        One panel, with a line for each model.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("henon", 300, random_state=0)
+        >>> report = ef.AutoForecaster(effort=0.01, random_state=0).fit(y).report_
+        >>> ef.figures.error_by_lead(report).savefig("errors.png")
+    """
     figure = _figure((10, 3.4))
     panel = figure.subplots()
     for name, errors in report.errors_by_lead.items():
@@ -101,7 +119,16 @@ def error_by_lead(report: Assessment, steps: int | None = None) -> Figure:
 
 
 def attractor(series: Any, run: Any) -> Figure:
-    """The data beside a long forecast, in the plane of two variables or of one and its past."""
+    """The data beside a long forecast, in the plane of two variables or of one and its past.
+
+    Returns:
+        Two panels: the data, and the run.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("henon", 300, random_state=0)
+        >>> figure = ef.figures.attractor(y, ef.NearestWindow().fit(y).forecast(300))
+    """
     record, figure = as_record(series), _figure((10, 4.2))
     lag = max(1, min(period_of(record.values[-_MOST_POINTS:]) // 6, len(record.values) // 4))
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
@@ -121,7 +148,16 @@ def attractor(series: Any, run: Any) -> Figure:
 
 
 def spectrum(series: Any, run: Any) -> Figure:
-    """Welch spectra of the data and of a long forecast."""
+    """Welch spectra of the data and of a long forecast.
+
+    Returns:
+        A panel for each variable, up to six.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("henon", 300, random_state=0)
+        >>> figure = ef.figures.spectrum(y, ef.NearestWindow().fit(y).forecast(300))
+    """
     record = as_record(series)
     figure, panels = _panels(record, (10, 3.2))
     both = _both(series, run)
@@ -138,7 +174,16 @@ def spectrum(series: Any, run: Any) -> Figure:
 
 
 def histogram(series: Any, run: Any) -> Figure:
-    """How often the data and a long forecast take each value."""
+    """How often the data and a long forecast take each value.
+
+    Returns:
+        A panel for each variable, up to six.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("henon", 300, random_state=0)
+        >>> figure = ef.figures.histogram(y, ef.NearestWindow().fit(y).forecast(300))
+    """
     figure, panels = _panels(as_record(series), (10, 3.2))
     both = _both(series, run)
     for i, panel in enumerate(panels):
@@ -152,7 +197,15 @@ def histogram(series: Any, run: Any) -> Figure:
 
 
 def poincare_disc(model: Any) -> Figure:
-    """The units of a forecaster's hyperbolic reservoir, each with its three strongest links."""
+    """The units of a forecaster's hyperbolic reservoir, each with its three strongest links.
+
+    Returns:
+        One panel.
+
+    Example:
+        >>> import echofold as ef
+        >>> ef.figures.poincare_disc(ef.preset("hyper", 0)).savefig("disc.png")
+    """
     topology = getattr(getattr(model, "reservoir", None), "topology", None)
     if not isinstance(topology, Hyperbolic) or model.random_state is None:
         raise SettingError('This needs hyperbolic wiring and a seed, as in ef.preset("hyper", 0).')
@@ -170,7 +223,17 @@ def poincare_disc(model: Any) -> Figure:
 
 
 def attention_weights(model: Any, record: Any, steps: int = 0) -> Figure:
-    """The first variable's output weights over a record and a forecast, and the class output."""
+    """The first variable's output weights over a record and a forecast, and the class output.
+
+    Returns:
+        Two panels, over time.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("henon", 300, random_state=0)
+        >>> model = ef.preset("gated", 0, reservoir__units=40).fit(y)
+        >>> figure = ef.figures.attention_weights(model, y)
+    """
     weights = model.attention_weights(record, steps)[:, 0, :100]
     figure = _figure((10, 5))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
@@ -183,12 +246,6 @@ def attention_weights(model: Any, record: Any, steps: int = 0) -> Figure:
     top.set_ylabel("unit")
     bottom.set(xlabel="step", ylabel="probability")
     return figure
-
-
-def as_png(figure: Figure) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130)
-    return picture.getvalue()
 
 
 def _figure(size: tuple[float, float]) -> Figure:

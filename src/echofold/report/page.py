@@ -8,24 +8,25 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from echofold.auto.forecaster import AutoForecaster
-from echofold.data.fields import as_field
 from echofold.data.series import as_record
-from echofold.fields.forecaster import FieldForecaster
 from echofold.models.base import Model
-from echofold.predictors.closed_loop import ClosedLoop
+from echofold.models.presets import BASELINES, preset
 from echofold.report import figures
-from echofold.selection.assessment import assess
-from echofold.support.errors import RunawayWarning
+from echofold.report.pictures import as_png
+from echofold.selection.assessment import OURS, TESTED_FROM, Assessment
+from echofold.selection.backtest import backtest
+from echofold.support.arrays import Data, Floats
+from echofold.support.errors import EchofoldError, RunawayWarning
 from echofold.support.files import PathLike, write_atomically
+from echofold.support.settings import Settings
 
 _LONGEST_RUN = 6000
 
 
 def write_report(
     path: PathLike,
-    model: Model | FieldForecaster,
-    series: Any,
+    model: Model,
+    series: Data,
     steps: int,
     *,
     level: float = 0.9,
@@ -37,8 +38,13 @@ def write_report(
 
     An `AutoForecaster` or `FieldForecaster` brings its own scores. Any other model is scored by
     fitting a copy to the first four fifths of the series.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("henon", 300, random_state=0)
+        >>> ef.write_report("henon.html", ef.Linear().fit(y), y, steps=10)
     """
-    if isinstance(model, FieldForecaster):
+    if model._fitted.schema.one_quantity:
         contents = _on_field(model, series, steps)
     else:
         contents = _on_series(model, series, steps, level, inputs, history_inputs)
@@ -59,12 +65,16 @@ def write_report(
 def _on_series(
     model: Model, series: Any, steps: int, level: float, inputs: Any, history_inputs: Any
 ) -> dict[str, Any]:
-    record, notes = model.recognise(series)[1], getattr(series, "attrs", {}).get("notes", [])
+    record = model._recognise(series, "The series", None)[1]
+    notes, searched = getattr(series, "attrs", {}).get("notes", []), model.report_ is not None
     series = record.schema.wrap(record.values, record.stamps)  # In the model's order of columns.
     known: dict[str, Any] = {"history": series, "inputs": inputs, "history_inputs": history_inputs}
-    auto = model if isinstance(model, AutoForecaster) else None
-    report = auto.report_ if auto else assess(model, series, steps, history_inputs)
-    interval = auto.forecast_interval(steps, level, **known) if auto else None
+    report = model.report_ or _assessed(model, record.values, steps, history_inputs)
+    interval = (
+        model.forecast_interval(steps, level, **known)
+        if model.fitted_.calibrated().intervals
+        else None
+    )
     run, trusted = (
         _long_run(model, known, steps, len(record.values)),
         report.trusted_steps if report else None,
@@ -80,16 +90,16 @@ def _on_series(
         "notes": notes,
         "hidden": max(0, record.schema.variables - figures.MOST_VARIABLES),
         "report": report,
-        "level": auto and level,
+        "level": interval and level,
         "run_steps": len(run),
-        "settles": auto and auto.blend.free_beyond is None,
-        "settings": _settings(model),
-        "settings_title": "The best reservoir" if auto else "Settings",
+        "settles": getattr(model.predictor_, "free_beyond", 0) is None,
+        "settings": _settings(model.fitted_.chosen if searched else model),
+        "settings_title": "The best reservoir" if searched else "Settings",
     }
 
 
-def _on_field(model: FieldForecaster, data: Any, steps: int) -> dict[str, Any]:
-    rows, schema, stamps, _ = as_field(data, like=model.schema_)
+def _on_field(model: Model, data: Any, steps: int) -> dict[str, Any]:
+    rows, schema, stamps, _ = model._read(data, "The field", None)[1]
 
     def part(span: slice) -> Any:
         """A view of what has been read, so that a file is not read again."""
@@ -104,6 +114,25 @@ def _on_field(model: FieldForecaster, data: Any, steps: int) -> dict[str, Any]:
     return {"figures": drawn, "samples": len(rows), "report": model.report_, "is_field": True}
 
 
+def _assessed(model: Model, values: Floats, steps: int, inputs: Any) -> Assessment | None:
+    """Scores for a model with fixed settings, or None where it cannot be tested so."""
+    if len(model.fitted_.systems) > 1:  # One series would make another model of it.
+        return None
+    split = int(TESTED_FROM * len(values))
+    length = min(max(steps, 100), (len(values) - split + 1) // 2)
+    try:
+        with warnings.catch_warnings(action="ignore", category=RunawayWarning):
+            tests = {
+                name: backtest(entrant, values, length, origins=60, train=split, inputs=inputs)
+                for name, entrant in ({OURS: model} | {n: preset(n) for n in BASELINES}).items()
+            }
+    except EchofoldError:
+        return None
+    return Assessment.of(
+        tests, None, chosen=model._describe(), test_samples=len(values) - split, trials=0
+    )
+
+
 def _template() -> jinja2.Template:
     text = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return jinja2.Environment(autoescape=True).from_string(text)
@@ -111,10 +140,10 @@ def _template() -> jinja2.Template:
 
 def _long_run(model: Model, known: dict[str, Any], steps: int, samples: int) -> Any:
     """As long as the data, or for a driven model as long as its inputs are known."""
-    length = steps if model.input_schema_ else int(np.clip(samples, 1001, _LONGEST_RUN))
+    length = steps if model._fitted.input_schema else int(np.clip(samples, 1001, _LONGEST_RUN))
     plain = (
         known | {"history": as_record(known["history"]).values}
-        if not model.input_schema_
+        if not model._fitted.input_schema
         else known
     )
     with warnings.catch_warnings(action="ignore", category=RunawayWarning):
@@ -125,19 +154,13 @@ def _embedded(figure: Any) -> str:
     # A name in a script that the font lacks is drawn as boxes, and stands whole in the page's text.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        return "data:image/png;base64," + base64.b64encode(figures.as_png(figure)).decode()
+        return "data:image/png;base64," + base64.b64encode(as_png(figure)).decode()
 
 
-def _settings(model: Model) -> dict[str, str]:
-    if isinstance(model, AutoForecaster):
-        if not any(
-            isinstance(part, ClosedLoop) and part.network.units for part in model.blend.parts
-        ):
-            return {}
-        model = model.to_forecaster()
+def _settings(model: Settings | None) -> dict[str, str]:
     shown = {
         name: v
-        for name, v in model.get_params().items()
+        for name, v in (model.get_params() if model else {}).items()
         if isinstance(v, str | float | int | tuple)
     }
     if shown.get("reservoir__spectral_radius") == 0:

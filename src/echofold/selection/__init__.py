@@ -1,4 +1,4 @@
-"""Metrics, and the one backtest that search, studies and the command share."""
+"""The one splitter, set of scores, backtest and search that every model is chosen and judged by."""
 
 import lazy_loader
 

@@ -1,19 +1,12 @@
 """How well the chosen model forecasts data that had no part in choosing it, in plain words."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from echofold.data.scaling import Scaling
-from echofold.data.series import as_record
-from echofold.models.base import Model
-from echofold.models.presets import BASELINES, preset
-from echofold.selection.backtest import backtest
-from echofold.selection.metrics import valid_steps
+from echofold.selection.scores import Backtest
 from echofold.support.arrays import Floats
-from echofold.support.errors import EchofoldError, RunawayWarning
 
 OURS = "echofold"
 TESTED_FROM = 0.8
@@ -48,10 +41,10 @@ class Assessment:
     trials: int
 
     @classmethod
-    def of(cls, errors: dict[str, Floats], steps: int | None, **facts: Any) -> Self:
-        """From (origin, step, variable) errors by name. `steps` is the user's horizon, if any."""
-        squares = {name: _mean_square_by_lead(found) for name, found in errors.items()}
-        ours, trusted = squares[OURS], _median_valid_steps(errors[OURS])
+    def of(cls, tests: dict[str, Backtest], steps: int | None, **facts: Any) -> Self:
+        """From backtests by name. `steps` is the user's horizon, if any."""
+        squares = {name: _mean_square_by_lead(found) for name, found in tests.items()}
+        ours, trusted = squares[OURS], _median_valid_steps(tests[OURS])
         # Noise trips single forecasts at once, though the signal under it is followed for long.
         trusted = max(trusted, int(np.logical_and.accumulate(ours <= 0.4).sum()))
         forecastable = bool(np.any(ours[:3] <= _BEATS * squares["mean"][:3]))
@@ -96,39 +89,18 @@ def _count(steps: int) -> str:
     return f"{steps:,} step{'s' * (steps != 1)}"
 
 
-def assess(model: Model, y: Any, steps: int, inputs: Any = None) -> Assessment | None:
-    """The same scores for a model with fixed settings, or None where it cannot be tested so."""
-    values = as_record(y).values
-    split = int(TESTED_FROM * len(values))
-    if len(getattr(model, "labels_", ())) > 1:  # One series would make another model of it.
-        return None
-    entrants = {OURS: model} | {name: preset(name) for name in BASELINES}
-    scale, length = Scaling.of([values]).scale, min(max(steps, 100), (len(values) - split + 1) // 2)
-    try:
-        with warnings.catch_warnings(action="ignore", category=RunawayWarning):
-            tests = {
-                n: backtest(m, values, length, origins=60, train=split, inputs=inputs)
-                for n, m in entrants.items()
-            }
-    except EchofoldError:
-        return None
-    errors = {name: (test.forecast - test.truth) / scale for name, test in tests.items()}
-    facts = {"chosen": "the model that you named", "test_samples": len(values) - split, "trials": 0}
-    return Assessment.of(errors, None, **facts)
-
-
-def _mean_square_by_lead(errors: Floats) -> Floats:
+def _mean_square_by_lead(test: Backtest) -> Floats:
     """Up to the last lead time that a quarter of the forecasts have truth for."""
-    counts = (~np.isnan(errors)).sum(axis=(0, 2))
+    counts = (~np.isnan(test.errors)).sum(axis=(0, 2))
     steps = 1 + np.flatnonzero(counts >= counts.max() / 4)[-1] if counts.any() else 1
-    return (np.nansum(errors**2, axis=(0, 2)) / np.maximum(counts, 1))[:steps]
+    return test.nrmse_by_lead()[:steps] ** 2
 
 
-def _median_valid_steps(errors: Floats) -> int:
+def _median_valid_steps(test: Backtest) -> int:
     """Kaplan and Meier's median, since a forecast may still be valid where its truth ends."""
-    known = ~np.isnan(errors).all(axis=2)
+    known = ~np.isnan(test.errors).all(axis=2)
     lengths = (known * np.arange(1, known.shape[1] + 1)).max(axis=1)
-    valid = valid_steps(errors, np.zeros_like(errors), variance=errors.shape[2])
+    valid = test.valid_steps()
     leads = np.arange(lengths.max())[:, None]
     at_risk = ((valid >= leads) & (lengths > leads)).sum(axis=1)
     failing = ((valid == leads) & (lengths > leads)).sum(axis=1)

@@ -8,20 +8,28 @@ finite has failed, and is scored as such: no score is ever NaN.
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from echofold.support.arrays import Floats
 from echofold.support.checks import flag, number, whole
 from echofold.support.errors import DataError, SettingError
 
-# A NumPy scalar for one forecast and an array for several, which no static type can tell apart.
-Score = Any
+# For one forecast it is a NumPy scalar, which behaves as an array with no axes.
+Score = NDArray[Any]
 
 
 def nrmse(truth: ArrayLike, forecast: ArrayLike, *, per_variable: bool = False) -> Score:
     """The root of the squared error over the squared deviation of the truth from its mean.
 
     With `per_variable`, the Euclidean norm of each variable's own NRMSE.
+
+    Returns:
+        0 for a perfect forecast, and 1 for the mean.
+
+    Example:
+        >>> import echofold as ef
+        >>> float(ef.metrics.nrmse([1, 3], [2, 2]))
+        1.0
     """
     truth, forecast = _pair(truth, forecast)
     errors = _squared_errors(truth, forecast)
@@ -38,6 +46,14 @@ def valid_steps(
     """The number of steps before squared error over summed variance first exceeds `threshold`.
 
     `variance`, as a sum or one value for each variable, replaces that of the truth's window.
+
+    Returns:
+        A count of steps.
+
+    Example:
+        >>> import echofold as ef
+        >>> int(ef.metrics.valid_steps([0, 1, 0, 1], [0, 1, 1, 1]))
+        2
     """
     truth, forecast = _pair(truth, forecast)
     limit = number("threshold", threshold, 0, above=True) * _summed_variance(truth, variance)
@@ -55,7 +71,16 @@ def valid_time(
     dt: float,
     exponent: float,
 ) -> Score:
-    """`valid_steps` in Lyapunov times, for the sampling step and largest exponent given."""
+    """`valid_steps` in Lyapunov times, for the sampling step and largest exponent given.
+
+    Returns:
+        The valid prediction time.
+
+    Example:
+        >>> import echofold as ef
+        >>> float(ef.metrics.valid_time([0, 1, 0, 1], [0, 1, 1, 1], dt=0.5, exponent=0.9))
+        0.9
+    """
     per_step = number("dt", dt, 0, above=True) * number("exponent", exponent, 0, above=True)
     return valid_steps(truth, forecast, threshold, variance) * per_step
 
@@ -64,6 +89,14 @@ def attractor_deviation(truth: ArrayLike, forecast: ArrayLike, cube: float = 4.0
     """ADev: the number of cubes of side `cube` that exactly one of the two series visits.
 
     The grid starts at their joint minimum. A row that is not finite visits no cube.
+
+    Returns:
+        A count of cubes.
+
+    Example:
+        >>> import echofold as ef
+        >>> int(ef.metrics.attractor_deviation([0, 5, 9], [0, 5, 5], cube=4))
+        1
     """
     truth, forecast = _pair(truth, forecast)
     cube = number("cube", cube, 0, above=True)
@@ -75,6 +108,15 @@ def welch_spectrum(series: ArrayLike, dt: float = 1.0, segment: int = 256) -> tu
     """Frequencies and power density, by Welch's method with half-overlapping Hamming windows.
 
     The power is shaped like `series`, with frequency in place of time.
+
+    Returns:
+        (frequency,) in cycles for each unit of time, and the power at each.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> frequencies, power = ef.metrics.welch_spectrum(np.sin(np.arange(1000) * np.pi / 4))
+        >>> float(frequencies[power.argmax()])
+        0.125
     """
     from scipy.signal import welch
 
@@ -91,6 +133,15 @@ def spectrum_similarity(truth: ArrayLike, forecast: ArrayLike, segment: int = 25
     """Pearson's correlation of the Welch spectra, averaged over the variables.
 
     A variable whose forecast is constant or not finite scores 0.
+
+    Returns:
+        At most 1.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> wave = np.sin(np.arange(1000) / 5)
+        >>> float(ef.metrics.spectrum_similarity(wave, -wave).round(3))
+        1.0
     """
     truth, forecast = _pair(truth, forecast)
     _require_variation(truth.mT, each=True)
@@ -104,6 +155,15 @@ def histogram_similarity(truth: ArrayLike, forecast: ArrayLike, bins: int = 50) 
 
     The bins span the truth, so that a forecast which runs away cannot squeeze it into one of
     them. A variable with a flat histogram, as when the forecast misses every bin, scores 0.
+
+    Returns:
+        At most 1.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> wave = np.sin(np.arange(1000) / 5)
+        >>> float(ef.metrics.histogram_similarity(wave, wave[::-1]).round(3))
+        1.0
     """
     truth, forecast = _pair(truth, forecast)
     _require_variation(truth.mT, each=True)

@@ -12,8 +12,8 @@ from echofold.models.base import Model
 from echofold.models.linear import Mean
 from echofold.models.presets import seeded
 from echofold.selection.backtest import training_rows
-from echofold.studies.contest import METRICS, Contest
 from echofold.studies.entrants import entrants
+from echofold.studies.protocols import METRICS, Protocol
 from echofold.studies.standings import Comparison
 from echofold.studies.tuning import quietly, tune
 from echofold.support import checks
@@ -27,7 +27,7 @@ _SIMULATED_LYAPUNOV_TIMES = 35  # About what float64 allows any forecast.
 _FEWEST_DEFAULT_WINDOWS, _LONGEST_DEFAULT_WINDOW = 10, 2000
 
 # The name of the model that is to blame if it fails, and the work.
-Job = tuple[str, Callable[[Contest], Any]]
+Job = tuple[str, Callable[[Protocol], Any]]
 
 
 def compare(
@@ -64,6 +64,15 @@ def compare(
         inputs: Known inputs, with a row for each sample.
         level: Of the intervals.
         random_state: The first seed, and the seed of a simulation.
+
+    Returns:
+        The scores, shaped (seed, origin) for each model, with their means and paired tests.
+
+    Example:
+        >>> import echofold as ef
+        >>> result = ef.compare(["esn", "linear"], "lorenz", 300, seeds=2, origins=3, train=2000)
+        >>> result.summary.index[0]
+        'esn'
     """
     named, first = entrants(models), checks.whole("random_state", random_state, 0)
     draws = range(first, first + checks.whole("seeds", seeds, 2, 100_000))
@@ -74,20 +83,20 @@ def compare(
     metric = checks.choice("metric", metric or default, METRICS)
     series, split, steps = _data(y, train, steps, origins, first)
     truth, inputs = _values(truth, "The truth"), _values(inputs, "inputs")
-    contest = Contest(series, split, steps, origins, metric, open_loop, truth, inputs)
+    protocol = Protocol(series, split, steps, origins, metric, open_loop, truth, inputs)
 
     # The simplest model finds out at once whether the protocol suits the data.
-    rehearsal = contest.backtest(Mean())
-    if (blocks := contest.blocks(rehearsal)) < 2:
+    pilot = protocol.backtest(Mean())
+    if (blocks := protocol.blocks(pilot)) < 2:
         raise DataError(
             f"The test data hold only one window of {steps:,} steps, and a test needs two or more "
             "that do not overlap. Ask for fewer steps, or train on less."
         )
     with quietly():
-        settings = _tuned(named, contest, budget, draws.stop, show_progress) if budget else {}
+        settings = _tuned(named, protocol, budget, draws.stop, show_progress) if budget else {}
         chosen = {name: model.clone(**settings.get(name, {})) for name, model in named.items()}
-        scores = _scored(chosen, contest, draws, show_progress)
-    return Comparison(scores, settings, rehearsal.origins, blocks, metric, steps, level)
+        scores = _scored(chosen, protocol, draws, show_progress)
+    return Comparison(scores, settings, pilot.origins, blocks, metric, steps, level)
 
 
 def _data(
@@ -113,16 +122,16 @@ def _values(data: Any, what: str) -> Floats | None:
 
 
 def _tuned(
-    models: dict[str, Model], contest: Contest, budget: int, seed: int, show: bool
+    models: dict[str, Model], protocol: Protocol, budget: int, seed: int, show: bool
 ) -> dict[str, dict[str, Any]]:
     jobs = [
         (name, partial(tune, model, budget=budget, seed=seed)) for name, model in models.items()
     ]
-    return dict(zip(models, _run("Tuning", contest, jobs, show), strict=True))
+    return dict(zip(models, _run("Tuning", protocol, jobs, show), strict=True))
 
 
 def _scored(
-    models: dict[str, Model], contest: Contest, seeds: range, show: bool
+    models: dict[str, Model], protocol: Protocol, seeds: range, show: bool
 ) -> dict[str, Floats]:
     # Seed by seed, so that a faulty model fails early. One that draws nothing runs once.
     runs = [
@@ -132,23 +141,23 @@ def _scored(
         if seed == seeds[0] or "random_state" in model.get_params(deep=False)
     ]
     rows: dict[str, list[Floats]] = {name: [] for name in models}
-    for (name, _), row in zip(runs, _run("Scoring", contest, runs, show), strict=True):
+    for (name, _), row in zip(runs, _run("Scoring", protocol, runs, show), strict=True):
         rows[name].append(row)
     return {name: np.tile(found, (len(seeds) // len(found), 1)) for name, found in rows.items()}
 
 
-def _score(model: Model, contest: Contest) -> Floats:
-    return contest.scores(contest.backtest(model))
+def _score(model: Model, protocol: Protocol) -> Floats:
+    return protocol.scores(protocol.backtest(model))
 
 
-def _run(description: str, contest: Contest, jobs: Sequence[Job], show: bool) -> list[Any]:
+def _run(description: str, protocol: Protocol, jobs: Sequence[Job], show: bool) -> list[Any]:
     with progress(description, len(jobs), show) as advance:
-        return task_map(partial(_attempt, contest), jobs, lambda *_: advance())
+        return task_map(partial(_attempt, protocol), jobs, lambda *_: advance())
 
 
-def _attempt(contest: Contest, job: Job) -> Any:
+def _attempt(protocol: Protocol, job: Job) -> Any:
     name, work = job
     try:
-        return work(contest)
+        return work(protocol)
     except EchofoldError as error:
         raise type(error)(f"Model {name!r}: {error}") from error

@@ -24,7 +24,7 @@ def reproduce(
     quick: bool = False,
     show_progress: bool = True,
 ) -> Path:
-    """Rerun a paper's experiments, and return the path of a Markdown report.
+    """Rerun a paper's experiments.
 
     Args:
         paper: One of `PAPERS`.
@@ -32,6 +32,14 @@ def reproduce(
             the same folder resumes. By default, one under results/.
         data: The folder that holds the real data sets. By default they are downloaded.
         quick: Small models and few seeds, to see that everything runs.
+
+    Returns:
+        The path of a Markdown report.
+
+    Example:
+        >>> import echofold as ef
+        >>> ef.reproduce("hyper", "results", quick=True)  # doctest: +SKIP
+        PosixPath('results/report.md')
     """
     module = importlib.import_module(PAPERS[checks.choice("paper", paper, PAPERS)])
     usual = Path("results", f"{paper}-quick" if checks.flag("quick", quick) else paper)

@@ -7,15 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from echofold.studies.contest import METRICS
 from echofold.studies.documents import rounded, span, table
+from echofold.studies.protocols import METRICS
 from echofold.studies.statistics import estimate, holm
 from echofold.support.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """What `ef.compare` measured. Printing it gives Markdown tables."""
+    """What `ef.compare` measured. Printing it gives Markdown tables.
+
+    Example:
+        >>> import echofold as ef
+        >>> result = ef.compare(["mean", "linear"], "lorenz", 20, seeds=2, origins=3, train=500)
+        >>> result.scores["linear"].shape, len(result.pairs)
+        ((2, 3), 1)
+    """
 
     scores: dict[str, Floats]  # For each model, (seed, origin).
     settings: dict[str, dict[str, Any]]  # What tuning chose, as `set_params` takes it.

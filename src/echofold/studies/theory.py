@@ -23,15 +23,31 @@ _ROUNDING = 1e-12
 
 
 class Bounds(NamedTuple):
+    """A range. `proven` is False where a lemma's conditions fail, so the truth may be outside.
+
+    Example:
+        >>> import echofold as ef
+        >>> ef.theory.Bounds(0.5, 1.5).proven
+        True
+    """
+
     lower: float
     upper: float
-    proven: bool = (
-        True  # False where the lemma's conditions fail, so that the truth may be outside.
-    )
+    proven: bool = True
 
 
 def kernel(points: ArrayLike, sigma: float) -> Floats:
-    """W = exp(−distance / sigma), whole: before the top-κ cut and the scaling."""
+    """W = exp(−distance / sigma), whole: before the top-κ cut and the scaling.
+
+    Returns:
+        (point, point) weights.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> points = ef.topologies.Hyperbolic().place(50, np.random.default_rng(0))
+        >>> ef.theory.kernel(points, sigma=0.1).shape
+        (50, 50)
+    """
     return np.exp(-_distances(points) / checks.number("sigma", sigma, 0, above=True))
 
 
@@ -39,11 +55,19 @@ def spectrum_bounds(points: ArrayLike, sigma: float) -> Bounds:
     """Lemma 1: the kernel's eigenvalues are within (N − 1) exp(−δ / sigma) of 1.
 
     δ is the distance between the two closest points.
+
+    Returns:
+        The least and the most that an eigenvalue can be.
+
+    Example:
+        >>> import echofold as ef
+        >>> round(ef.theory.spectrum_bounds([[0, 0], [0.5, 0]], sigma=1).upper, 3)
+        1.333
     """
     weights = kernel(points, sigma)
     np.fill_diagonal(weights, 0)
-    reach = (len(weights) - 1) * float(weights.max())
-    return Bounds(1 - reach, 1 + reach)
+    radius = (len(weights) - 1) * float(weights.max())
+    return Bounds(1 - radius, 1 + radius)
 
 
 def jacobian_bounds(weights: Any, leak: float, slopes: tuple[float, float]) -> Bounds:
@@ -51,6 +75,14 @@ def jacobian_bounds(weights: Any, leak: float, slopes: tuple[float, float]) -> B
 
     It is proven only for a symmetric W with no negative eigenvalue. For any other, the lower bound
     uses the least real part of an eigenvalue.
+
+    Returns:
+        The least and the most that a singular value can be.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> ef.theory.jacobian_bounds(np.eye(3), leak=1, slopes=(1, 1))
+        Bounds(lower=1.0, upper=1.0, proven=True)
     """
     matrix = _rows("weights", weights.toarray() if sparse.issparse(weights) else weights)
     if matrix.shape[0] != matrix.shape[1]:
@@ -71,6 +103,15 @@ def beta(
     """Eq. 4: the least factor by which one step stretches a difference between two states.
 
     Theorem 3 needs it above 1. With slopes up to 1 it is at most 1 − leak + leak × spectral_radius.
+
+    Returns:
+        That factor.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> points = ef.topologies.Hyperbolic().place(50, np.random.default_rng(0))
+        >>> ef.theory.beta(points, sigma=0.1) < 1
+        True
     """
     radius = checks.number("spectral_radius", spectral_radius, 0)
     values = np.linalg.eigvalsh(kernel(points, sigma))
@@ -78,7 +119,16 @@ def beta(
 
 
 def states(reservoir: Any, y: Any, random_state: int | None = None) -> Floats:
-    """What a readout would see of a reservoir after each sample of `y`, taken as it is."""
+    """What a readout would see of a reservoir after each sample of `y`, taken as it is.
+
+    Returns:
+        (time, unit).
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> ef.theory.states(ef.Reservoir(units=20), np.ones(5)).shape
+        (5, 20)
+    """
     network, samples = _drawn(reservoir, y, random_state)
     return _driven(network, samples)
 
@@ -88,8 +138,17 @@ def state_divergence(
 ) -> Floats:
     """Theorem 3's ‖e‖ for τ = 1 to `steps`, measured.
 
-    One reservoir hears `y` twice. The second time, `nudge` is added to each variable of the one
+    One reservoir receives `y` twice. The second time, `nudge` is added to each variable of the one
     sample that is `steps` from the end.
+
+    Returns:
+        (step,) distances between the two states.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> apart = ef.theory.state_divergence(ef.Reservoir(), np.ones(50), steps=20)
+        >>> bool(apart[-1] < apart[0])
+        True
     """
     network, samples = _drawn(reservoir, y, random_state)
     steps, nudged = checks.whole("steps", steps, 1, len(samples) - 1), samples.copy()

@@ -4,14 +4,18 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from echofold.models.base import Model
 from echofold.models.presets import seeded
-from echofold.studies.contest import Contest
+from echofold.selection.scores import Scores
+from echofold.selection.search import Params, Rung, Search
+from echofold.studies.protocols import Protocol
 from echofold.support.errors import DataWarning, EchofoldError, RunawayWarning
-from echofold.support.optimising import new_study
 
 # Searched on a log scale wherever a model has the setting. Whole ends make a whole setting.
 RANGES: dict[str, tuple[float, float]] = {
@@ -26,46 +30,55 @@ RANGES: dict[str, tuple[float, float]] = {
 }
 
 
-def tunable(model: Model) -> dict[str, Any]:
-    """The settings to search, with their values now. One that is None or 0 is left that way."""
-    return {
-        path: value
-        for path, value in model.get_params().items()
-        if _name(path) in RANGES and isinstance(value, Real) and value
-    }
+@dataclass(frozen=True, eq=False)
+class _Variants:
+    """A model with other values of its settings. One that is None or 0 is left that way."""
+
+    given: Model
+    trials: int
+
+    def starts(self) -> list[Params]:
+        settings = self.given.get_params().items()
+        return [{path: v for path, v in settings if _ends(path) and isinstance(v, Real) and v}]
+
+    def suggest(self, trial: Any) -> None:
+        for path, given in self.starts()[0].items():
+            low, high = _ends(path)
+            suggest = trial.suggest_int if isinstance(low, int) else trial.suggest_float
+            suggest(path, min(low, given), max(high, given), log=True)
+
+    def grow(self, params: Params) -> list[Params]:
+        return [params]
+
+    def model(self, params: Params, size: int, seed: int) -> Model:
+        return self.given.clone(**params)
 
 
-def tune(model: Model, contest: Contest, budget: int, seed: int) -> dict[str, Any]:
+def tune(model: Model, protocol: Protocol, budget: int, seed: int) -> Params:
     """The best settings in `budget` trials, of which the first is the model as it is.
 
     With one `seed`, models that have the same settings start from the same random candidates.
     """
-    if not (given := tunable(model)):
-        return {}
-    model, validation = seeded(model, seed), contest.validation()
-    study = new_study(n_startup_trials=1 + budget // 3, seed=seed % 2**32)
-    study.enqueue_trial(given)
-    for _ in range(budget):
-        trial = study.ask()
-        candidate = model.clone(**{path: _suggest(trial, path, given[path]) for path in given})
+    family, validation, merits = _Variants(seeded(model, seed), budget), protocol.validation(), []
+    if not family.starts()[0] or budget == 1:
+        return family.starts()[0]
+
+    def objective(models: list[Model]) -> list[tuple[Model, Scores]]:
         try:
-            study.tell(trial, validation.merit(candidate))
+            merits.append(validation.merit(models[0]))
         except EchofoldError:
             # A candidate may be unstable, but a fault in the model as given is the user's to see.
-            if trial.number == 0:
+            if not merits:
                 raise
-            study.tell(trial, -math.inf)
-    return dict(study.best_params)
+            merits.append(-math.inf)
+        return [(models[0], Scores(merits[-1]))]
+
+    search = Search(objective, np.random.default_rng(seed), random_trials=1 + budget // 3)
+    return search.run([family], [Rung(size=0, share=1)])[0].params
 
 
-def _name(path: str) -> str:
-    return path.rpartition("__")[2]
-
-
-def _suggest(trial: Any, path: str, given: float) -> float:
-    low, high = RANGES[_name(path)]
-    suggest = trial.suggest_int if isinstance(low, int) else trial.suggest_float
-    return suggest(path, min(low, given), max(high, given), log=True)
+def _ends(path: str) -> Any:
+    return RANGES.get(path.rpartition("__")[2])
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Names for the array types in signatures, and a check on arrays that kernels will trust."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,6 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+# A series or a field, as users give it and get it back. Only editors need pandas and xarray for it.
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    Data: TypeAlias = NDArray[Any] | pd.Series | pd.DataFrame | xr.DataArray
+else:
+    Data = np.ndarray
 
 
 def require(

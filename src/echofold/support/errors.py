@@ -1,6 +1,8 @@
 """The errors and warnings that echofold raises on purpose."""
 
 import importlib
+import inspect
+import warnings
 from types import ModuleType
 
 
@@ -20,6 +22,10 @@ class NotFittedError(EchofoldError, AttributeError):
     """A model was used before `fit`."""
 
 
+class UnavailableError(SettingError, AttributeError):
+    """A method that a model does not have with its present settings."""
+
+
 class ModelFileError(EchofoldError):
     """A file is not a model that this version can read."""
 
@@ -29,11 +35,19 @@ class ClusterError(EchofoldError):
 
 
 class RunawayWarning(RuntimeWarning):
-    """A forecast left the range of the data and was put back on the attractor."""
+    """Divergence: a forecast left the range of the data, and was put back."""
 
 
 class DataWarning(UserWarning):
     """A series is usable, but probably not what its user thinks it is."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn, and point at the line of the user's program that called echofold."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("echofold."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -75,6 +75,14 @@ def cluster(client: Any) -> Iterator[None]:
 
     Args:
         client: A `distributed.Client`, or the address of a scheduler. None keeps the work local.
+
+    Returns:
+        A context manager.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> with ef.cluster(None):  # Or an address such as "tcp://127.0.0.1:8786".
+        ...     model = ef.Linear().fit(np.arange(100.0))
     """
     with ExitStack() as stack:
         if isinstance(client, str):

@@ -34,7 +34,7 @@ def simulate(
     forcing: bool = False,
     random_state: int | None = None,
 ) -> Floats:
-    """Simulate one of `SYSTEMS`, and return an array shaped (samples, variables).
+    """Simulate one of `SYSTEMS`.
 
     Args:
         system: The name of the system.
@@ -48,6 +48,14 @@ def simulate(
         solver: "accurate", or "odeint" for SciPy's at its default tolerance.
         forcing: Add a last column with a driven system's external force, free of noise.
         random_state: The seed of the start and the noise.
+
+    Returns:
+        (time, variable).
+
+    Example:
+        >>> import echofold as ef
+        >>> ef.simulate("lorenz", 1000, dt=0.02, random_state=0).shape
+        (1000, 3)
     """
     entry = sized(system, cells)
     samples = whole("samples", samples, high=_most_samples(entry))

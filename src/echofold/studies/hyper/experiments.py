@@ -9,10 +9,10 @@ import numpy as np
 
 from echofold.models.base import Model
 from echofold.models.presets import preset, seeded
-from echofold.studies.contest import Contest
 from echofold.studies.hyper.models import ABLATIONS, OPEN_SETTINGS, WIRINGS, paper_models
 from echofold.studies.hyper.published import MODELS
 from echofold.studies.hyper.tasks import Task, score_flow, score_measured, score_origins
+from echofold.studies.protocols import Protocol
 from echofold.studies.trials import Journal
 from echofold.studies.tuning import tune
 from echofold.support.errors import SettingError
@@ -84,7 +84,7 @@ class Experiments:
 
     def _search(self, models: dict[Entry, Model]) -> dict[Entry, Changes]:
         trials = {
-            entry: partial(tune, m, self.tasks[entry[0]].contest, self.scale.budget, _SEARCH_SEED)
+            entry: partial(tune, m, self.tasks[entry[0]].protocol, self.scale.budget, _SEARCH_SEED)
             for entry, m in models.items()
         }
         return self.journal.run("Tuning", trials)
@@ -100,7 +100,7 @@ class Experiments:
     ) -> dict[Entry, Changes]:
         """For each model, the candidate from its pool that does best on validation data."""
         draws = range(_FIRST_VALIDATION_SEED, _FIRST_VALIDATION_SEED + seeds)
-        validation = {name: task.contest.validation() for name, task in self.tasks.items()}
+        validation = {name: task.protocol.validation() for name, task in self.tasks.items()}
         trials = {
             (entry, i, seed): partial(_merit, seeded(m, seed).clone(**c), validation[entry[0]])
             for entry, m in models.items()
@@ -136,12 +136,12 @@ def _on_lorenz(models: dict[str, Model]) -> dict[Entry, Model]:
     return {("Lorenz", name): model for name, model in models.items()}
 
 
-def _merit(model: Model, contest: Contest) -> float:
+def _merit(model: Model, protocol: Protocol) -> float:
     try:
-        return contest.merit(model)
+        return protocol.merit(model)
     except SettingError:  # The state grew without bound, which rules the candidate out.
         return -np.inf
 
 
 def _score_as_published(model: Model, task: Task) -> dict[str, Any]:
-    return (score_measured if task.contest.open_loop else score_flow)(model, task)
+    return (score_measured if task.protocol.open_loop else score_flow)(model, task)

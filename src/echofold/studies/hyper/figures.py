@@ -27,7 +27,7 @@ def add_figures(report: Report, results: Results, lorenz: Task) -> None:
     reservoirs = {name: model.reservoir for name, model in models.items()}
     runs = {name: first_forecast(model, lorenz) for name, model in models.items()}
     forecasts = {name: run.forecast[0] for name, run in runs.items()}
-    truth, training = runs["HypER"].truth[0], lorenz.contest.series[: lorenz.contest.train]
+    truth, training = runs["HypER"].truth[0], lorenz.protocol.series[: lorenz.protocol.train]
 
     with report.figure("Figure 1", "Reservoir states under Lorenz input.", (10, 3.2)) as figure:
         _projections(figure, reservoirs, training)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from echofold.studies.contest import METRICS
 from echofold.studies.documents import Report, rounded, span, table
 from echofold.studies.hyper import published, tasks
 from echofold.studies.hyper.experiments import Entry, Results
 from echofold.studies.hyper.models import WIRINGS
 from echofold.studies.hyper.published import MODELS
 from echofold.studies.hyper.tasks import Task
+from echofold.studies.protocols import METRICS
 from echofold.studies.statistics import estimate, holm
 from echofold.support.arrays import Floats
 
@@ -107,11 +107,11 @@ def add_wiring_trial(report: Report, results: Results, by_name: dict[str, Task])
         mean = _mean(scores[entry], by_name[entry[0]])
         if adjusted.get(entry, 1) >= _SIGNIFICANCE:
             return mean
-        hyper_leads = gaps[entry].mean * METRICS[by_name[entry[0]].contest.metric] > 0
+        hyper_leads = gaps[entry].mean * METRICS[by_name[entry[0]].protocol.metric] > 0
         return f"{mean} ({'worse' if hyper_leads else 'better'})"
 
     means = [
-        [name, "NRMSE" if task.contest.open_loop else "Valid time"]
+        [name, "NRMSE" if task.protocol.open_loop else "Valid time"]
         + [cell((name, wiring)) for wiring in WIRINGS]
         for name, task in by_name.items()
     ]

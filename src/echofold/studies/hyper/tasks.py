@@ -9,9 +9,9 @@ from echofold.data.systems import SYSTEMS, simulate
 from echofold.io import datasets
 from echofold.models.base import Model
 from echofold.selection import metrics
-from echofold.selection.backtest import Backtest
-from echofold.studies.contest import Contest
+from echofold.selection.scores import Backtest
 from echofold.studies.hyper.models import InputsOnly
+from echofold.studies.protocols import Protocol
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError, EchofoldError
 from echofold.support.files import PathLike
@@ -48,28 +48,30 @@ MEASURED = {
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A contest over many origins, of which the first is the paper's only one."""
+    """A protocol over many origins, of which the first is the paper's only one."""
 
-    contest: Contest
+    protocol: Protocol
     unit: float = 1.0  # Turns its scores into Lyapunov times, where they are valid steps.
 
     def suited(self, model: Model) -> Model:
         """The model with the paper's delay embedding, if this series has one variable."""
-        if self.contest.series.shape[1] > 1:
+        if self.protocol.series.shape[1] > 1:
             return model
         reservoir = model.get_params()["reservoir"].clone(taps=_EMBEDDING)
-        labelling = self.contest.inputs is not None
+        labelling = self.protocol.inputs is not None
         return model.clone(reservoir=InputsOnly(reservoir) if labelling else reservoir)
 
     def is_cut_off(self, scores: Floats) -> bool:
         """Whether any of its scores is that of a forecast that was valid to the end."""
-        return not self.contest.open_loop and float(scores.max()) >= self.contest.steps * self.unit
+        return (
+            not self.protocol.open_loop and float(scores.max()) >= self.protocol.steps * self.unit
+        )
 
-    def first(self, steps: int, open_loop: bool = False) -> Contest:
+    def first(self, steps: int, open_loop: bool = False) -> Protocol:
         """The paper's origin alone."""
-        whole, stop = self.contest, self.contest.train + max(steps, *HORIZONS)
+        whole, stop = self.protocol, self.protocol.train + max(steps, *HORIZONS)
         inputs = None if whole.inputs is None else whole.inputs[:stop]
-        return Contest(
+        return Protocol(
             whole.series[:stop], whole.train, steps, 1, open_loop=open_loop, inputs=inputs
         )
 
@@ -86,14 +88,14 @@ def simulated(flow: tuple[str, float, str, int], origins: int) -> Task:
         discard=_DISCARD,
         solver=solver,
     )
-    return Task(Contest(series, _TRAIN, steps, origins), dt * system.exponent)
+    return Task(Protocol(series, _TRAIN, steps, origins, pooled=True), dt * system.exponent)
 
 
 def noisy(task: Task, share: float) -> Task:
     """The same task seen through Gaussian noise, and scored against the clean series."""
-    clean = task.contest.series
+    clean = task.protocol.series
     seen = np.random.default_rng(0).normal(clean, share * clean[:_TRAIN].std(axis=0))
-    return replace(task, contest=replace(task.contest, series=seen, truth=clean))
+    return replace(task, protocol=replace(task.protocol, series=seen, truth=clean))
 
 
 def measured(folder: PathLike | None, origins: int) -> tuple[dict[str, Task], list[str]]:
@@ -118,16 +120,18 @@ def _measured(
         )
     signal = frame.iloc[:samples, [column]].to_numpy(float)
     signal = (signal - signal[:train].min()) / np.ptp(signal[:train])
-    contest = Contest(signal, train, (samples - train) // origins, origins, "nrmse", open_loop=True)
+    protocol = Protocol(
+        signal, train, (samples - train) // origins, origins, "nrmse", open_loop=True
+    )
     if target is None:
-        return Task(contest)
+        return Task(protocol)
     # One step late, so that the label to predict is that of the newest sample received.
     labels = frame[[target]].shift(1, fill_value=0)[:samples].to_numpy(float)
-    return Task(replace(contest, series=labels, inputs=signal))
+    return Task(replace(protocol, series=labels, inputs=signal))
 
 
 def first_forecast(model: Model, task: Task) -> Backtest:
-    return task.first(task.contest.steps).backtest(model)
+    return task.first(task.protocol.steps).backtest(model)
 
 
 def score_flow(model: Model, task: Task) -> dict[str, Any]:
@@ -143,9 +147,9 @@ def score_flow(model: Model, task: Task) -> dict[str, Any]:
 
 
 def score_measured(model: Model, task: Task) -> dict[str, Any]:
-    contest, scores = task.contest, dict[str, Any]()
-    inputs = None if contest.inputs is None else contest.inputs[: contest.train]
-    fitted = model.clone().fit(contest.series[: contest.train], inputs)
+    protocol, scores = task.protocol, dict[str, Any]()
+    inputs = None if protocol.inputs is None else protocol.inputs[: protocol.train]
+    fitted = model.clone().fit(protocol.series[: protocol.train], inputs)
     loops = {OPEN_HORIZONS: True} | ({CLOSED_HORIZONS: False} if inputs is None else {})
     for horizons, open_loop in loops.items():
         result = task.first(horizons[-1], open_loop).backtest(fitted, fit=False)
@@ -154,7 +158,7 @@ def score_measured(model: Model, task: Task) -> dict[str, Any]:
 
 
 def score_origins(model: Model, task: Task) -> Floats:
-    return task.contest.scores(task.contest.backtest(model)) * task.unit
+    return task.protocol.scores(task.protocol.backtest(model)) * task.unit
 
 
 def _errors(truth: Floats, forecast: Floats, horizons: tuple[int, ...]) -> dict[str, Any]:

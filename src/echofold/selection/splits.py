@@ -1,0 +1,154 @@
+"""The rolling-origin splitter: samples kept out of training, and forecasts from within them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from echofold.data.series import lead_in
+from echofold.predictors.base import Predictor, Rollout
+from echofold.selection.scores import Backtest, Scores, log_error
+from echofold.support.arrays import Floats, Integers, Mask
+
+
+class Span(NamedTuple):
+    """Rows `start` to `stop` of one of several records."""
+
+    record: int
+    start: int
+    stop: int
+
+
+def spans_between(records: Sequence[Floats], first: float, last: float, skip: int) -> list[Span]:
+    """The rows between two shares of all the records end to end, less `skip` at each start."""
+    lengths = [max(0, len(record) - skip) for record in records]
+    start, stop = round(first * sum(lengths)), round(last * sum(lengths))
+    spans = []
+    for i, length in enumerate(lengths):
+        if max(start, 0) < min(stop, length):
+            spans.append(Span(i, skip + max(start, 0), skip + min(stop, length)))
+        start, stop = start - length, stop - length
+    return spans
+
+
+def longest(spans: Sequence[Span]) -> int:
+    return max((span.stop - span.start for span in spans), default=0)
+
+
+def outside(records: Sequence[Floats], spans: Sequence[Span]) -> list[Floats]:
+    """What is left of the records without these spans, of which each may have one."""
+    cuts = {span.record: span for span in spans}
+    pieces = []
+    for i, record in enumerate(records):
+        pieces += [record[: cuts[i].start], record[cuts[i].stop :]] if i in cuts else [record]
+    return [piece for piece in pieces if len(piece)]
+
+
+def rolling_origins(spans: Sequence[Span], count: int, steps: int) -> list[Span]:
+    """Up to `count` evenly spread forecasts, with room for `steps` or for half of their span."""
+    rooms = np.array([max(s.stop - s.start - steps, (s.stop - s.start) // 2) + 1 for s in spans])
+    picks = np.unique(np.linspace(0, rooms.sum() - 1, count).round().astype(int))
+    owners = np.searchsorted(rooms.cumsum(), picks, side="right")
+    offsets = (picks - (rooms.cumsum() - rooms)[owners]).tolist()
+    return [
+        spans[owner]._replace(start=spans[owner].start + offset)
+        for owner, offset in zip(owners, offsets, strict=True)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class ValidationSet:
+    """Forecast origins within some spans, and what followed each to the end of its span."""
+
+    records: Sequence[Floats]
+    spans: Sequence[Span]
+    origins: Mapping[int, Integers]  # By record, in order.
+    truth: Floats  # (origin, step, variable), NaN in gaps and past the span.
+    inputs: Floats  # (origin, step, input)
+    deviations: Floats  # What errors are measured in.
+    noise: float = 0.0  # The least one-step error that any model can reach, if that is known.
+
+    @classmethod
+    def of(
+        cls,
+        records: Sequence[Floats],
+        spans: Sequence[Span],
+        count: int,
+        steps: int,
+        deviations: Floats,
+    ) -> Self:
+        forecasts, variables = rolling_origins(spans, count, steps), len(deviations)
+        rows = np.empty((len(forecasts), steps, records[0].shape[1]))
+        for own, (record, start, stop) in zip(rows, forecasts, strict=True):
+            own[:] = records[record].take(np.arange(start, start + steps), axis=0, mode="clip")
+            own[stop - start :, :variables] = np.nan
+        homes, starts, _ = np.transpose(forecasts)
+        origins = {int(home): starts[homes == home] for home in np.unique(homes)}
+        return cls(
+            records, spans, origins, rows[..., :variables], rows[..., variables:], deviations
+        )
+
+    @property
+    def steps(self) -> int:
+        return self.truth.shape[1]
+
+    def compact(self, lead: int) -> Self:
+        """With only `lead` samples before each origin, and so small enough to send to a worker."""
+        pasts = np.concatenate([lead_in(self.records[i], o, lead) for i, o in self.origins.items()])
+        origins = {0: lead * np.arange(1, len(pasts) + 1)}
+        return replace(self, records=[pasts.reshape(-1, pasts.shape[2])], spans=[], origins=origins)
+
+    def training(self) -> list[Floats]:
+        return outside(self.records, self.spans)
+
+    def held(self) -> list[Mask]:
+        """For each record, which samples are kept out."""
+        masks = [np.zeros(len(record), bool) for record in self.records]
+        for record, start, stop in self.spans:
+            masks[record][start:stop] = True
+        return masks
+
+    def kept(self) -> list[Mask]:
+        return [~mask for mask in self.held()]
+
+    def synchronize(self, predictor: Any) -> Any:
+        """The state at every origin of a predictor, or of anything else with that method."""
+        parts = [predictor.synchronize(self.records[i], own) for i, own in self.origins.items()]
+        return _concatenated(parts)
+
+    def future(self) -> Floats:
+        """What a predictor is told of the steps that it forecasts."""
+        unknown = np.broadcast_to(np.nan, self.truth.shape)
+        return np.dstack([unknown, self.inputs]) if self.inputs.size else unknown
+
+    def forecast(self, predictor: Predictor, state: Any = None) -> Rollout:
+        return predictor.roll(
+            self.synchronize(predictor) if state is None else state, self.future()
+        )
+
+    def backtest(self, forecast: Floats) -> Backtest:
+        origins = np.concatenate(list(self.origins.values()))
+        return Backtest(origins, self.truth, forecast, self.deviations)
+
+    def scores(self, forecast: Rollout) -> Scores:
+        """Each divergence costs extra, so that a good start does not hide a bad end."""
+        errors = self.backtest(forecast.values).errors
+        first, diverged = errors[:, 0][~np.isnan(errors[:, 0])], forecast.stable_steps < self.steps
+        # Near the noise, a smaller error says little about how long a forecast will hold.
+        floor = min(0.05, 10 * self.noise**2) or 1e-34
+        return Scores(
+            -log_error(errors, floor) - float(diverged.mean()),
+            float(np.sqrt(np.mean(first**2))) if first.size else 1.0,
+            bool(diverged.any()),
+        )
+
+    def evaluate(self, predictor: Predictor, state: Any = None) -> Scores:
+        return self.scores(self.forecast(predictor, state))
+
+
+def _concatenated(parts: Sequence[Any]) -> Any:
+    """States are arrays with a row for each origin, or tuples of such."""
+    if len(parts) == 1 or isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts) if parts[1:] else parts[0]
+    return getattr(parts[0], "_make", tuple)(map(_concatenated, zip(*parts, strict=True)))
