@@ -38,5 +38,5 @@ $(VENV)/.product: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.product
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dask,excel,parquet,wfdb,xarray]" --group $*
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dask,edf,excel,hdf5,parquet,tdms,wav,wfdb,xarray]" --group $*
 	touch $@

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import echofold as ef
 from echofold.data.timeline import Timeline, regularize
 from echofold.support.errors import DataError
 
@@ -38,6 +40,19 @@ AXES = {
     "days into summer time": dates("2021-01-30", "D", tz="Europe/Berlin"),
     "days across summer time": dates("2021-03-01", "D", tz="Europe/Berlin"),
     "hours into winter time": dates("2021-10-28 18:00", "h", tz="Europe/Berlin"),
+    "the 30th": pd.DatetimeIndex(
+        [pd.Timestamp("2015-08-30") + pd.DateOffset(months=n) for n in range(60)]
+    ),
+    "the middle of each month": dates("2001", "MS")
+    + (dates("2001-02", "MS") - dates("2001", "MS")) / 2,
+    "Sunday to Thursday": dates("2021-01-03", pd.offsets.CDay(weekmask="Sun Mon Tue Wed Thu")),
+    "dateutil zone": dates("2021-01-30", "D", tz="dateutil/Europe/Berlin"),
+    "a midnight that is skipped": dates("2022-07-17", "D").tz_localize(
+        "America/Santiago", nonexistent="shift_forward"
+    ),
+    "ending on a skipped midnight": dates("2022-07-19", "D").tz_localize(
+        "America/Santiago", nonexistent="shift_forward"
+    ),
     "fixed offset": dates("2021-01-01 00:00+05:30", "15min"),
     "periods": pd.period_range("2001-01", periods=60, freq="M", name="month"),
     "durations": pd.timedelta_range("0s", periods=60, freq="250ms", name="elapsed"),
@@ -106,10 +121,11 @@ def test_labels_are_plain_steps(index):
 @pytest.mark.parametrize(
     ("times", "message"),
     [
-        ([0, 1, 1, 2], "time 1 is duplicated.*--resample"),
-        ([0, 1, 2, 3.5, 4.5, 5.5], "uneven: from 2.0 to 3.5.*--resample"),
+        ([0, 1, 1, 2], "time 1 is duplicated.*frame.groupby"),
+        ([0, 1, 2, 3.5, 4.5, 5.5], "uneven: from 2.0 to 3.5.*frame.groupby"),
         (np.r_[np.arange(50), 50 + 1.25 * np.arange(50)], "uneven"),
         ([0, 1, 2, 3, 10**15], "jump from 3 to 1000000000000000"),
+        ([0, 0, 0, 1, 1, 1], "6 rows have only 2 different times. Put the whole time"),
         ([0, np.nan, 2], "no time"),
         (pd.to_datetime(["2021-01-01", None, "2021-01-03"]), "no time"),
     ],
@@ -128,3 +144,47 @@ def test_an_even_frame_is_returned_untouched():
 def test_importing_does_not_load_pandas():
     code = "import sys, echofold.data.timeline, echofold.io; print('pandas' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+HOLIDAYS = ["2021-01-18", "2021-03-23", "2021-03-24"]
+
+
+@pytest.mark.parametrize(
+    "offset",
+    [
+        pd.offsets.CDay(holidays=HOLIDAYS),
+        pd.offsets.CDay(calendar=np.busdaycalendar("1111110", HOLIDAYS)),
+        pd.offsets.BusinessHour(start="07:30", end="12:30"),
+        pd.offsets.CustomBusinessHour(weekmask="Sat Sun", start="10:00", end="14:00"),
+        pd.offsets.CustomBusinessMonthEnd(weekmask="Sun Mon"),
+        pd.DateOffset(months=1, days=2),
+        pd.offsets.SemiMonthEnd(day_of_month=10),
+    ],
+    ids=lambda offset: type(offset).__name__,
+)
+@pytest.mark.parametrize("zone", [None, "dateutil/America/New_York"])
+def test_a_custom_calendar_is_continued_after_saving(offset, zone, tmp_path):
+    axis = pd.date_range("2021-01-04", periods=95, freq=offset, tz=zone)[:90]
+    ef.Persistence().fit(series(axis[:50])).save(tmp_path / "model")
+    ahead = ef.load(tmp_path / "model").forecast(40).index
+    assert [stamp.isoformat() for stamp in ahead] == [stamp.isoformat() for stamp in axis[50:]]
+
+
+@pytest.mark.parametrize("calendar", ["noleap", "360_day", "all_leap"])
+@pytest.mark.parametrize("step", ["ME", "MS", "QE", "28D", "6h", "middle"])
+def test_a_model_calendar_is_continued_after_saving(calendar, step, tmp_path):
+    xr = pytest.importorskip("xarray")
+    axis = xr.date_range("2001", periods=40, freq=step.replace("middle", "MS"), calendar=calendar)
+    if step == "middle":
+        axis = xr.CFTimeIndex([a + (b - a) / 2 for a, b in itertools.pairwise(axis)])
+    ef.Persistence().fit(series(axis[:26])).save(tmp_path / "model")
+    assert list(ef.load(tmp_path / "model").forecast(12).index) == list(axis[26:38])
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "timestamp[ns]", "date32"])
+def test_iso_text_and_arrow_times_are_dates(form):
+    days = dates("2021-01-01", "D")[::-1]
+    if "%" not in form:
+        pytest.importorskip("pyarrow")
+    given = series(days.strftime(form) if "%" in form else days.astype(f"{form}[pyarrow]"))
+    assert ef.Persistence().fit(given).forecast(1).to_dict() == {pd.Timestamp("2021-03-02"): 0}

@@ -16,16 +16,6 @@ BODY = CLEAN.partition("\n")[2]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(text, **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(text.encode())
-        return read(path, **options)
-
-    return load
-
-
 def rows(*columns, header=None, separator=","):
     lines = [separator.join(map(str, row)) for row in zip(*columns, strict=True)]
     return "\n".join([header, *lines] if header else lines)
@@ -129,7 +119,7 @@ def test_a_usual_marker_far_below_the_values_is_a_gap(load):
 def test_a_marker_that_could_be_a_value_is_pointed_out(load):
     frame = load(rows([*Y, -1, -1, -1], header="x"))
     assert frame["x"].min() == -1
-    assert "pass --missing -1" in notes(frame)
+    assert "pass missing=-1" in notes(frame)
 
 
 @pytest.mark.parametrize(
@@ -211,7 +201,7 @@ def test_times_of_day_count_on_past_midnight(load):
 
 def test_options_settle_what_is_ambiguous(load):
     days = rows([f"0{day}/02/2024" for day in range(1, 6)], X)
-    with pytest.raises(DataError, match=r"'01/02/2024' .* --day-first or --month-first"):
+    with pytest.raises(DataError, match=r"'01/02/2024' .* day_first=True or day_first=False"):
         load(days)
     assert load(days, day_first=True).index[-1] == pd.Timestamp("2024-02-05")
     assert load(days, day_first=False).index[-1] == pd.Timestamp("2024-05-02")
@@ -243,7 +233,7 @@ def test_trends_and_rising_measurements_are_data(load):
 
 def test_an_unnamed_first_column_that_only_rises_is_the_time(load):
     text = rows(np.cumsum(np.abs(noise(50))), noise(50))
-    with pytest.raises(DataError, match=r"uneven.*--resample.*--time none"):
+    with pytest.raises(DataError, match=r"uneven.*resample=.*time='none'"):
         load(text)
     assert list(load(text, resample=2)) == ["2"]
     assert list(load(text, time="none")) == ["1", "2"]
@@ -280,14 +270,14 @@ DAYS = rows(pd.date_range("2021-02-24", periods=5).date, X, header="date,x")
         ("t,x\n", {}, "no rows of numbers"),
         (CLEAN.replace("0.75", "oops"), {}, "Line 5, column x: 'oops' is not a number"),
         ("x\nabout 1.5\n2.5\n0.5\n7", {}, "Line 2, column x: 'about 1.5'"),
-        (CLEAN.replace("0.75", "inf"), {}, "Line 5.*--missing inf"),
+        (CLEAN.replace("0.75", "inf"), {}, "Line 5.*missing='inf'"),
         (CLEAN.replace("0.75", "0,75"), {}, "Line 5 does not have the 3 fields"),
         (CLEAN.replace("0.75", '"0.75'), {}, "Line 5 does not have the 3 fields"),
         (CLEAN.replace("0.75", "").replace(",", " "), {}, "Line 5 does not have the 3 fields"),
         (CLEAN.replace("\n1.5", "\n"), {}, "Line 5 has values but no time"),
-        (CLEAN.replace("\n1.5", "\n1.0"), {}, "1.0 is duplicated.*--resample"),
+        (CLEAN.replace("\n1.5", "\n1.0"), {}, "1.0 is duplicated.*resample=0.5"),
         (CLEAN, {"columns": ["z"]}, r"no column 'z'.*1 t \(0.0\), 2 x \(1.5\), 3 y \(7\)"),
-        (CLEAN, {"resample": "1h"}, "--resample needs a step above 0"),
+        (CLEAN, {"resample": "1h"}, "resample= needs a step above 0"),
         (CLEAN, {"resample": 1e-9}, "Choose a longer step"),
         (DAYS, {"resample": "often"}, "such as 10s"),
         (DAYS, {"resample": "5m"}, "such as 10s, 5min"),
@@ -295,7 +285,7 @@ DAYS = rows(pd.date_range("2021-02-24", periods=5).date, X, header="date,x")
         ("year,month,day,x\n2021,1,1.5,3\n2021,1,2.5,1", {}, "Line 2, column day: '1.5'"),
         (DAYS, {"resample": "1ns"}, "Choose a longer step"),
         ("t,x\n0,1,5\n1,2,25\n2,0,75", {}, "Line 2 does not have the 2 fields"),
-        ("date,x\n2. Mai,1.5\n1. Mai,2.5", {}, "date holds no times.*--time none"),
+        ("date,x\n2. Mai,1.5\n1. Mai,2.5", {}, "date holds no times.*time='none'"),
         ("date,x\nJan 1,1.5\nJan 2,2.5", {}, "Line 2, column date: 'Jan 1'"),
         (DAYS.replace("02-26", "02-30"), {}, "Line 4, column date: '2021-02-30' cannot be read"),
         (DAYS.replace("2021-02-28", "2201-02-28"), {}, "jump from 2021-02-27"),

@@ -1,5 +1,8 @@
 """Binary formats, and the public data sets as they are published."""
 
+import gzip
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +26,7 @@ def test_a_workbook_with_a_title_and_two_sheets(tmp_path):
         (-FRAME).to_excel(book, sheet_name="Mirror")
     frame = read(path)
     assert frame.to_dict() == FRAME.to_dict()
-    assert "Read sheet Run. --sheet chooses Mirror." in frame.attrs["notes"]
+    assert "Read sheet Run. sheet= chooses Mirror." in frame.attrs["notes"]
     assert read(path, sheet="mirror").to_dict() == (-FRAME).to_dict()
 
 
@@ -68,7 +71,7 @@ def test_matlab(tmp_path):
     savemat(path, {"t": np.arange(20) / 4, "x": VALUES[:, 0], "rate": 4, "who": "me"})
     assert read(path)["x"].to_dict() == dict(zip(np.arange(20) / 4, VALUES[:, 0], strict=True))
     savemat(path, {"a": VALUES, "b": -VALUES})
-    with pytest.raises(DataError, match=r"--sheet .*: a, b"):
+    with pytest.raises(DataError, match=r"sheet= .*: a, b"):
         read(path)
     assert read(path, sheet="b").to_numpy().tolist() == (-VALUES).tolist()
 
@@ -97,7 +100,11 @@ def test_a_wfdb_record_without_a_length_is_measured_on_disk(tmp_path):
     [
         (b"PK\x03\x04 cut short", "as xlsx|needs openpyxl"),
         (b"\x93NUMPY\x01", "as npy"),
-        ("t,x\n0,1".encode("utf-16"), "Save it as CSV UTF-8"),
+        (gzip.compress(b"t,x\n0,1", mtime=0), "Unpack it"),
+        (b"\x89HDF\r\n\x1a\n\0", "as HDF5|needs h5py"),
+        (b"RIFF\0\0\0\0WAVE", "as WAV|needs soundfile"),
+        (b"0       " + b" " * 300, "as EDF|needs edfio"),
+        (b"TDSm\0", "as TDMS|groups: none|needs nptdms"),
     ],
 )
 def test_damaged_files(tmp_path, content, message):
@@ -140,3 +147,123 @@ def test_electrocardiogram(real_data):
     frame = read(real_data / "mitdb" / "100.dat")
     assert (list(frame), len(frame)) == (["MLII", "V5"], 650_000)
     assert Timeline.of(frame.index).step == pytest.approx(1 / 360)
+
+
+def test_a_hidden_sheet_is_passed_over(tmp_path):
+    pytest.importorskip("openpyxl")
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        (-FRAME).to_excel(book, sheet_name="Scratch")
+        FRAME.to_excel(book, sheet_name="Run")
+        book.sheets["Scratch"].sheet_state = "hidden"
+    assert read(tmp_path / "a.xlsx").to_dict() == FRAME.to_dict()
+
+
+def test_durations_in_a_workbook_are_the_time_or_a_variable(tmp_path):
+    openpyxl = pytest.importorskip("openpyxl")
+    book = openpyxl.Workbook()
+    book.active.append(["elapsed", "lap", "x"])
+    for n, lap in enumerate([61, 59.5, 64, 58, 63]):
+        book.active.append([timedelta(hours=12 * n), timedelta(seconds=lap), n % 2 + 0.5])
+    book.save(tmp_path / "a.xlsx")
+    frame = read(tmp_path / "a.xlsx")
+    assert list(frame.index) == list(pd.timedelta_range("0h", periods=5, freq="12h"))
+    assert (list(frame), list(frame["lap"])) == (["lap", "x"], [61, 59.5, 64, 58, 63])
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(1990, 2010), pd.Index(np.arange(20)[::-1] * 5)])
+def test_parquet_keeps_an_unnamed_integer_index(tmp_path, index):
+    pytest.importorskip("pyarrow")
+    FRAME.set_axis(index).to_parquet(tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet").to_dict() == FRAME.set_axis(index).to_dict()
+
+
+def test_the_leftover_index_of_filtered_rows_is_no_variable(tmp_path):
+    pytest.importorskip("pyarrow")
+    FRAME.reset_index().set_axis(np.arange(20) ** 2).to_parquet(tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet").to_dict() == FRAME.to_dict()
+
+
+def test_arrow_columns(tmp_path):
+    pytest.importorskip("pyarrow")
+    FRAME.reset_index().convert_dtypes(dtype_backend="pyarrow").to_parquet(tmp_path / "a.parquet")
+    frame = read(tmp_path / "a.parquet")
+    assert frame.to_dict() == FRAME.to_dict()
+    assert Timeline.of(frame.index).following(1)[0] == pd.Timestamp("2021-01-21")
+
+
+def test_days_in_a_zone_that_skips_midnight(tmp_path, run):
+    pytest.importorskip("pyarrow")
+    FRAME.set_axis(pd.date_range("2022-08-20", periods=20, tz="America/Santiago")).to_parquet(
+        path := tmp_path / "a.parquet"
+    )
+    _, printed, _ = run("forecast", path, "--steps", 4, "--model", "persistence")
+    assert [line[5:25] for line in printed.splitlines()[2:]] == [
+        "09-10 00:00:00-04:00",
+        "09-11 01:00:00-03:00",
+        "09-12 00:00:00-03:00",
+    ]
+
+
+def test_edf(tmp_path):
+    edfio = pytest.importorskip("edfio")
+    slow = edfio.EdfSignal(VALUES[:5, 0], 1, label="SpO2")
+    fast = [
+        edfio.EdfSignal(VALUES[:, n], 4, label=f"C{n}", physical_dimension="uV") for n in (0, 1)
+    ]
+    edfio.Edf([slow, *fast]).write(path := tmp_path / "a.edf")
+    frame = read(path)
+    np.testing.assert_allclose(frame, VALUES, atol=1e-4)
+    assert (frame.attrs["units"], frame.index[1]) == ({"C0": "uV", "C1": "uV"}, 0.25)
+    assert list(read(path, columns="spo2").index) == [0, 1, 2, 3, 4]
+    with pytest.raises(DataError, match="sampled at different times"):
+        read(path, columns="SpO2,C0")
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(DataError, match="Cannot read the file as EDF"):
+        read(path)
+
+
+def test_wav(tmp_path):
+    pytest.importorskip("soundfile").write(tmp_path / "a.wav", VALUES / 4, 44_100, "PCM_24")
+    frame = read(tmp_path / "a.wav")
+    np.testing.assert_allclose(frame, VALUES / 4, atol=1e-6)
+    assert Timeline.of(frame.index).step == pytest.approx(1 / 44_100)
+
+
+def test_tdms(tmp_path):
+    nptdms = pytest.importorskip("nptdms")
+    said = {"wf_increment": 0.5, "wf_start_offset": 2.0, "unit_string": "V"}
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        writer.write_segment([nptdms.ChannelObject("Run", "x", VALUES[:, 0], said)])
+        writer.write_segment([nptdms.ChannelObject("Check", "y", VALUES[:, 1])])
+    with pytest.raises(DataError, match="groups: Run, Check"):
+        read(tmp_path / "a.tdms")
+    frame = read(tmp_path / "a.tdms", sheet="run")
+    assert frame["x"].to_dict() == dict(zip(2 + np.arange(20) / 2, VALUES[:, 0], strict=True))
+    assert frame.attrs["units"] == {"x": "V"}
+
+
+def test_hdf5(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(path := tmp_path / "a.h5", "w") as store:
+        store["run/x"], store["run/y"], store["dark"] = *VALUES.T, VALUES[:7]
+        store["run/x"].attrs["units"], store["run"].attrs["sampling_rate"] = "mV", 4
+        store.create_dataset("vast", (2**28, 2), float)
+    frame = read(path, sheet="run")
+    assert frame.to_dict() == FRAME.set_axis(np.arange(20) / 4).to_dict()
+    assert frame.attrs["units"] == {"x": "mV"}
+    assert read(path, sheet="dark").to_numpy().tolist() == VALUES[:7].tolist()
+    with pytest.raises(DataError, match="arrays: dark, run/x, run/y, vast"):
+        read(path)
+    with pytest.raises(DataError, match="limit of 1 GiB"):
+        read(path, sheet="vast")
+
+
+def test_matlab_7_3_with_a_matrix_and_its_times(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(path := tmp_path / "a.mat", "w", userblock_size=512) as store:
+        store["X"], store["t"], store["who"] = VALUES.T, [np.arange(20) / 4], [[109], [101]]
+        store["who"].attrs["MATLAB_class"] = np.bytes_("char")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    frame = read(path)
+    assert (frame.to_numpy().tolist(), frame.index[-1]) == (VALUES.tolist(), 4.75)

@@ -10,7 +10,8 @@ from typing import NoReturn
 
 from cyclopts import App, Parameter
 
-from echofold.cli.terminal import say, silence
+from echofold.cli.terminal import prepare_streams, say, silence
+from echofold.support.advice import naming_flags
 from echofold.support.errors import EchofoldError
 
 # Each is the function of that name in the module of that name, imported only when it is run.
@@ -54,8 +55,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     log = logging.getLogger("echofold")
     log.handlers, log.level = [_Notices()], logging.INFO
+    prepare_streams()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), naming_flags():
             warnings.showwarning = lambda message, *_: say(f"Warning: {message}")
             _app()(arguments)
         sys.stdout.flush()

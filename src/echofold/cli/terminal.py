@@ -1,5 +1,6 @@
 """Where things go: results to standard output or a file, and messages to standard error."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -16,11 +17,21 @@ Output = Annotated[
 ]
 
 
-_OTHER_FORMATS = ".xlsx", ".xls", ".parquet", ".npy", ".mat", ".json", ".h5", ".hdf5", ".gz", ".zip"
+_OTHER_FORMATS = (
+    *(".xlsx", ".xls", ".parquet", ".npy", ".mat", ".json", ".h5", ".hdf5"),
+    *(".edf", ".wav", ".tdms", ".gz", ".zip"),
+)
 
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler, whose cluster is to do the work.")
 ]
+
+
+def prepare_streams() -> None:
+    """Results that go to a file or a pipe are UTF-8. A terminal spells out what it cannot show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def say(message: str) -> None:

@@ -10,7 +10,6 @@ from echofold.data.timeline import Timeline, regularize
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError, import_extra
 
-_EVEN_OUT = "Even the times out with xarray's resample, or ignore them with drop_vars."
 # These describe the values seen so far, or name a variable that does not come along.
 _STALE = "actual_range", "bounds", "valid_max", "valid_min", "valid_range"
 
@@ -122,6 +121,14 @@ def _same(given: np.ndarray, wanted: np.ndarray) -> bool:
     return np.array_equal(given, wanted)
 
 
+class _InXarray:
+    def resample(self, step: str | float) -> str:
+        return "Interpolate onto even times with xarray's interp."
+
+    def separate(self) -> str:
+        return "Drop the repeats."
+
+
 class EvenTimes(NamedTuple):
     stamps: Any
     sources: Integers  # For each stamp, its row in the data, or −1 if it was skipped.
@@ -135,7 +142,7 @@ def even_times(index: Any) -> EvenTimes:
     rows = pd.Series(np.arange(len(index)), index if in_pandas else ticks_of(index)[0])
     if not index.is_unique:
         raise DataError(f"The time {index[index.duplicated()][0]} is duplicated. Drop the repeats.")
-    even = regularize(rows, _EVEN_OUT)
+    even = regularize(rows, _InXarray())
     sources = even.fillna(-1).to_numpy(np.int64)
     if in_pandas:
         return EvenTimes(even.index, sources, Timeline.of(even.index))

@@ -7,7 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from echofold.data.clocks import is_time
+from echofold.data.calendars import ModelCalendar
+from echofold.data.clocks import as_times, is_time
+from echofold.data.labels import even_times
+from echofold.data.names import places_of
 from echofold.data.spooling import float_rows, incomplete_rows, row_blocks, spooled
 from echofold.data.timeline import Timeline, regularize
 from echofold.support import limits
@@ -24,7 +27,9 @@ class Schema:
     variables: int
     flat: bool  # A 1-D array or a pandas Series.
     names: tuple[Name, ...] | None = None  # With `timeline`, only for pandas.
-    timeline: Timeline | None = None
+    timeline: Timeline | ModelCalendar | None = None
+    units: tuple[str, ...] | None = None  # Of each variable, for labels.
+    levels: tuple[Name, ...] | None = None  # What the columns stand for, such as "station".
 
     # Whether the variables are one quantity in one unit, as the cells of a field are.
     one_quantity: ClassVar[bool] = False
@@ -42,7 +47,13 @@ class Schema:
         index = self.timeline.following(len(values)) if index is None else index
         if self.flat:
             return pd.Series(values[:, 0], index=index, name=self.names[0])
-        return pd.DataFrame(values, index=index, columns=pd.Index(list(self.names)))
+        columns = pd.Index(list(self.names))
+        if self.levels and len(self.levels) == columns.nlevels:
+            columns = columns.set_names(list(self.levels))
+        frame = pd.DataFrame(values, index=index, columns=columns)
+        if self.units:
+            frame.attrs["units"] = dict(zip(self.names, self.units, strict=True))
+        return frame
 
 
 class Record(NamedTuple):
@@ -61,9 +72,11 @@ def is_pandas(data: Any) -> bool:
 
 def is_rearranged(data: Any, rows: int) -> bool:
     """Whether making its times even, in this many rows, has moved any."""
-    return is_pandas(data) and (
-        len(data) != rows or (is_time(data.index) and not data.index.is_monotonic_increasing)
-    )
+    if not is_pandas(data):
+        return False
+    index = as_times(data.index)
+    is_timed = is_time(index) or hasattr(index, "calendar")
+    return len(data) != rows or (is_timed and not index.is_monotonic_increasing)
 
 
 def lead_in(record: Floats, origins: Integers, length: int) -> Floats:
@@ -100,21 +113,33 @@ def as_record(data: Any, what: str = "The series", like: Schema | None = None) -
 
 def _from_pandas(data: Any, what: str, like: Schema | None) -> Record:
     flat = data.ndim == 1
-    if like and like.names and not flat:
-        data = _matching_columns(data, like.names, what)
-    labels = [data.name] if flat else data.columns
+    labels = [plain_name(label) for label in ([data.name] if flat else data.columns)]
+    if like and like.names and (places := places_of(like.names, labels, what)):
+        data, labels = data if flat else data.iloc[:, places], [labels[n] for n in places]
+    said = data.attrs.get("units")
+    units = tuple(str(said.get(n, "")) for n in labels) if isinstance(said, dict) and said else None
     for label, dtype in zip(labels, [data.dtype] if flat else data.dtypes, strict=True):
         if dtype.kind not in "biuf":
             raise DataError(
                 f"{what} has a column {label!r} of {dtype}, not real numbers. Drop it, or make it "
                 "the index if it is the time."
             )
-    if len(data):
-        data = regularize(data)
+    data, timeline = _evened(data)
     numbers = data.to_numpy(dtype=float, na_value=np.nan)
     values = real_numbers(numbers, what, _check_shape).reshape(len(data), -1)
-    schema = Schema(values.shape[1], flat, tuple(map(plain_name, labels)), Timeline.of(data.index))
+    named = not flat and any(data.columns.names)
+    levels = tuple(map(plain_name, data.columns.names)) if named else None
+    schema = Schema(values.shape[1], flat, tuple(labels), timeline, units, levels)
     return Record(values, schema, data.index)
+
+
+def _evened(data: Any) -> tuple[Any, Timeline | ModelCalendar]:
+    """A pandas object on an even time axis, and how that goes on."""
+    if len(data) and hasattr(data.index, "calendar"):
+        stamps, sources, calendar = even_times(data.index)
+        return data.reset_index(drop=True).reindex(sources).set_axis(stamps), calendar
+    data = regularize(data)
+    return data, Timeline.of(data.index)
 
 
 def plain_name(label: Any) -> Name:
@@ -123,16 +148,6 @@ def plain_name(label: Any) -> Name:
         return tuple(map(plain_name, label))
     label = label.item() if isinstance(label, np.number) else label
     return label if isinstance(label, int | float | None) else str(label)
-
-
-def _matching_columns(frame: Any, names: tuple[Name, ...], what: str) -> Any:
-    """Columns go by name where any name matches, so that a new order is no silent swap."""
-    given = [plain_name(label) for label in frame.columns]
-    if tuple(given) == names or not set(given) & set(names):
-        return frame
-    if missing := [name for name in names if name not in given]:
-        raise DataError(f"{what} lacks the columns {missing} that were used in training. Add them.")
-    return frame.iloc[:, [given.index(name) for name in names]]
 
 
 def _check_shape(shape: tuple[int, ...], what: str) -> None:
@@ -183,7 +198,9 @@ def following(schema: Schema, data: Any) -> Record:
     skipped = schema.timeline.steps_before(stamps)
     values = np.pad(record.values, [(skipped, 0), (0, 0)], constant_values=np.nan)
     timeline = schema.timeline.advanced(len(values))
-    if timeline.step:  # Going on from rounded stamps alone would drift.
+    if (
+        isinstance(timeline, Timeline) and timeline.step
+    ):  # Going on from rounded stamps alone would drift.
         timeline = replace(timeline, last=stamps[-1:].item())
     return Record(values, replace(schema, timeline=timeline))
 
@@ -194,7 +211,7 @@ def upcoming(schema: Schema, inputs: Any, steps: int) -> Any:
         return inputs
     if _counts_steps(inputs.index, None if len(inputs) == steps else schema.timeline):
         return inputs
-    later = schema.timeline.after(regularize(inputs))
+    later = schema.timeline.after(_evened(inputs)[0])
     if len(later) and schema.timeline.steps_before(later.index[:1000]):
         raise DataError(
             f"The future inputs start at {later.index[0]}, but the forecast starts at "
@@ -205,11 +222,13 @@ def upcoming(schema: Schema, inputs: Any, steps: int) -> Any:
     return later
 
 
-def _counts_steps(index: Any, series: Timeline | None) -> bool:
+def _counts_steps(index: Any, series: Timeline | ModelCalendar | None) -> bool:
     """Whether pandas made the index up, so that it says nothing of time."""
     if type(index).__name__ != "RangeIndex" or index.start:
         return False
-    if series and series.dtype == "int64" and series.step == 1 and len(index) > series.last + 1:
+    if not isinstance(series, Timeline):
+        return True
+    if series.dtype == "int64" and series.step == 1 and len(index) > series.last + 1:
         raise DataError(
             f"These {len(index):,} rows are numbered from 0, and run past the {series.last + 1:,} "
             "rows of the series, so it is unclear where they start. Give only the rows that follow "

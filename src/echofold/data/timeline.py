@@ -6,11 +6,11 @@ Array users load this module too, so pandas is imported only inside functions.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from echofold.data import clocks
+from echofold.data import clocks, offsets
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError
 
@@ -26,11 +26,30 @@ MOST_STEPS_PER_SAMPLE = 10
 """A grid emptier than this comes from a mistyped stamp or step, and could fill the memory."""
 
 _LONGEST_PAUSE = 1000
+_FEW_REPEATS = 0.2
+"""Up to this share, repeated times are slips. More are other series, or a time's missing part."""
+_UNITS = {"MS": 2_630_000, "D": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 
-_RESAMPLE = (
-    "Average onto an even grid with --resample STEP (in pandas, frame.resample(STEP).mean()), "
-    "or ignore the times with --time none (frame.reset_index(drop=True))."
-)
+
+class Remedy(Protocol):
+    """Advice on times that are not even, in the terms of whoever gave them."""
+
+    def resample(self, step: str | float) -> str:
+        """How to average onto the usual step, which keeps nearly every sample."""
+
+    def separate(self) -> str:
+        """What to do when many rows share each time, and averaging would merge them."""
+
+
+class _InPandas:
+    def resample(self, step: str | float) -> str:
+        if isinstance(step, str):
+            return f"frame.resample({step!r}).mean() averages onto an even grid."
+        grid = f"(frame.index / {step:g}).round() * {step:g}"
+        return f"frame.groupby({grid}).mean() averages onto an even grid."
+
+    def separate(self) -> str:
+        return "Put the whole time in the index, or give each series a column with frame.pivot."
 
 
 @dataclass(frozen=True)
@@ -47,6 +66,11 @@ class Timeline:
     decimals: int | None = None
     """The place to which stamps are rounded."""
     name: str | int | None = None
+    # The rest are as in `clocks.Clock`.
+    settings: offsets.Settings | None = None
+    weekmask: str | None = None
+    day: int | None = None
+    time_of_day: int | None = None
 
     @classmethod
     def of(cls, index: pd.Index) -> Timeline:
@@ -55,13 +79,13 @@ class Timeline:
             return cls(last=len(index) - 1, name="step")
         name = index.name if isinstance(index.name, str | int | None) else str(index.name)
         last, dtype = clocks.raw(index)[-1].item(), clocks.dtype_name(index)
-        if frequency := clocks.frequency(index):
-            return cls(last, clock=frequency, dtype=dtype, name=name)
+        if clock := clocks.of_frequency(index):
+            return cls(last, 1.0, clock.name, dtype, None, name, *clock[1:])
         clock = clocks.choose(index)
         ticks = clocks.ticks(index, clock)
-        decimals = decimals_of(clocks.raw(index)) if clock in ("number", "elapsed") else 0
+        decimals = decimals_of(clocks.raw(index)) if clock.name in ("number", "elapsed") else 0
         stride = _mean_stride(ticks, decimals) if len(index) > 1 else getattr(index, "step", 1)
-        return cls(last, float(stride), clock, dtype, decimals, name)
+        return cls(last, float(stride), clock.name, dtype, decimals, name, *clock[1:])
 
     @property
     def step(self) -> float | None:
@@ -82,11 +106,17 @@ class Timeline:
                 f"{steps:,} steps lead past the last date that pandas can hold. Forecast fewer."
             ) from error
 
-    def spacing(self) -> Any:
-        """The time between stamps, or None for whole numbers and periods, which may only count."""
-        if self.dtype == "int64" or self.clock == "periods":
-            return None
-        return self.step or self.following(2).diff()[1]
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the stamps only number the rows, and so say nothing of the sampling step."""
+        return self.dtype == "int64" and self.step == 1 and self.name in (None, "step")
+
+    def spacing(self) -> float | pd.Timedelta:
+        """The usual time between stamps, which a weekend or a night does not change."""
+        if self.step:
+            return self.step
+        stamps = self.following(4)
+        return (stamps.to_timestamp() if self.clock == "periods" else stamps).diff().min()
 
     def advanced(self, steps: int) -> Timeline:
         """The same axis, `steps` later."""
@@ -120,18 +150,17 @@ class Timeline:
 
     def _at(self, ticks: Floats) -> pd.Index:
         """The stamps that lie `ticks` from the last one."""
-        stamps = clocks.stamps(self.clock, self.dtype, self.last, ticks, self.decimals)
+        clock = clocks.Clock(self.clock, self.settings, self.weekmask, self.day, self.time_of_day)
+        stamps = clocks.stamps(clock, self.dtype, self.last, ticks, self.decimals)
         return stamps.rename(self.name)
 
 
-def regularize(frame: Table, remedy: str = _RESAMPLE) -> Table:
+def regularize(frame: Table, remedy: Remedy | None = None) -> Table:
     """Return `frame` oldest first, with a row of NaN for each skipped stamp."""
     import pandas as pd
 
-    if frame.index.dtype == object and frame.index.inferred_type in ("date", "datetime"):
-        zoned = getattr(frame.index[0], "tzinfo", None) is not None
-        frame = frame.set_axis(pd.to_datetime(frame.index, utc=zoned))
-    index = frame.index
+    index, remedy = clocks.as_times(frame.index), remedy or _InPandas()
+    frame = frame if index is frame.index else frame.set_axis(index)
     if len(index) < 2 or not clocks.is_time(index):
         return frame
     if isinstance(index, pd.RangeIndex) or (index.dtype.kind in "Mm" and index.freq is not None):
@@ -139,13 +168,34 @@ def regularize(frame: Table, remedy: str = _RESAMPLE) -> Table:
     if index.hasnans or not np.isfinite(clocks.raw(index)).all():
         raise DataError("Some rows have no time. Give each row a time, or drop those rows.")
     frame = frame if index.is_monotonic_increasing else frame.sort_index()
-    if not frame.index.is_unique:
-        repeated = frame.index[frame.index.duplicated()][0]
-        raise DataError(f"The time {repeated} is duplicated. {remedy}")
-    return frame if clocks.frequency(frame.index) else _with_skipped_stamps(frame, remedy)
+    check_unique(frame.index, remedy)
+    return frame if offsets.described(frame.index) else _with_skipped_stamps(frame, remedy)
 
 
-def decimals_of(values: Any) -> int | None:
+def check_unique(index: pd.Index, remedy: Remedy) -> None:
+    """Refuse repeated times, which may be the first level of an index that also has ids."""
+    if index.is_unique:
+        return
+    repeats, times = index.duplicated(), index.get_level_values(0)
+    problem = f"The time {times[repeats][0]} is duplicated"
+    if repeats.sum() > max(1, _FEW_REPEATS * len(index)) or times.nunique() < 2:
+        counts = f"{len(index):,} rows have only {np.count_nonzero(~repeats):,} different times"
+        raise DataError(f"{problem}: {counts}. {remedy.separate()}")
+    step = _usual_step(times.unique().sort_values())
+    raise DataError(f"{problem}. Correct or remove the repeats, or else {remedy.resample(step)}")
+
+
+def _usual_step(index: pd.Index) -> str | float:
+    """The median step between ascending stamps, as a number or a pandas frequency."""
+    if index.dtype.kind in "iuf":
+        return float(f"{np.median(np.diff(clocks.raw(index))):.3g}")
+    times = index.to_timestamp() if index.dtype.kind == "O" else index
+    seconds = times.diff().median().total_seconds()
+    unit, length = next((pair for pair in _UNITS.items() if seconds > 0.9 * pair[1]), ("ns", 1e-9))
+    return f"{max(1, round(seconds / length))}{unit}"
+
+
+def decimals_of(values: Floats | Integers) -> int | None:
     """The decimal place to which `values` are rounded, negative for tens, or None if none."""
     recent = values[-1000:]
     if recent.dtype.kind != "f":
@@ -161,7 +211,7 @@ def _mean_stride(ticks: Floats, decimals: int | None) -> float:
     return tidy if abs(tidy - stride) < 1e-7 * stride else stride
 
 
-def _with_skipped_stamps(frame: Table, remedy: str) -> Table:
+def _with_skipped_stamps(frame: Table, remedy: Remedy) -> Table:
     index = frame.index
     ticks = clocks.ticks(index, clocks.choose(index))
     places = _places_on_grid(ticks, index, remedy)
@@ -176,7 +226,7 @@ def _with_skipped_stamps(frame: Table, remedy: str) -> Table:
     return frame.set_axis(places).reindex(grid).set_axis(whole)
 
 
-def _places_on_grid(ticks: Floats, index: pd.Index, remedy: str) -> Integers:
+def _places_on_grid(ticks: Floats, index: pd.Index, remedy: Remedy) -> Integers:
     """The step number of each stamp, counted from the first."""
     spans = np.diff(ticks)
     # Spans this alike cannot add up to a stamp off the grid.
@@ -184,13 +234,14 @@ def _places_on_grid(ticks: Floats, index: pd.Index, remedy: str) -> Integers:
         return np.arange(len(ticks))
     usual = np.quantile(spans, 0.5, method="lower")
     # Rounded stamps differ by several amounts, and only their mean measures a long gap well.
-    steps = spans / spans[np.abs(spans - usual) <= usual / 2].mean()
-    if steps.sum() > MOST_STEPS_PER_SAMPLE * len(ticks):
+    step = spans[np.abs(spans - usual) <= usual / 2].mean()
+    if spans.sum() > MOST_STEPS_PER_SAMPLE * len(ticks) * step:
         worst = spans.argmax()
         raise DataError(
             f"The times jump from {index[worst]} to {index[worst + 1]}, which would leave the "
             "series nearly all gaps. Correct that time, or keep the rows on one side of the jump."
         )
+    steps = spans / step
     counts = np.maximum(np.rint(steps), 1)
     places = np.concatenate([[0], np.cumsum(counts)])
     slips = np.abs(steps - counts)
@@ -199,6 +250,6 @@ def _places_on_grid(ticks: Floats, index: pd.Index, remedy: str) -> Integers:
         worst = slips.argmax()
         raise DataError(
             f"The times are uneven: from {index[worst]} to {index[worst + 1]} is "
-            f"{steps[worst]:.3g} times the usual step. {remedy}"
+            f"{steps[worst]:.3g} times the usual step. {remedy.resample(_usual_step(index))}"
         )
     return places.astype(np.int64)

@@ -90,10 +90,21 @@ DATASETS: dict[str, Dataset] = {
 
 
 def load(name: str, folder: PathLike | None = None) -> pd.DataFrame:
-    """Return one of `DATASETS`, with a named column for each variable.
+    """Read a public data set: "sunspots", "santafe-b" or "mitbih".
 
     With `folder`, the files are read from it or from the data set's sub-folder of it. Without,
     they are downloaded into the user's cache, once.
+
+    Returns:
+        Floats shaped (time, variable), with a named column for each variable.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> import echofold as ef
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = pathlib.Path(folder, "b1.txt").write_text("76.5 8320 7771\\n76.1 8117 7774")
+        ...     ef.datasets.load("santafe-b", folder).shape
+        (2, 3)
     """
     dataset = DATASETS[choice("data set", name, DATASETS)]
     if folder is None:

@@ -1,28 +1,29 @@
 """Dates and times of day as people spell them."""
 
 import re
-from collections.abc import Mapping
-from contextlib import suppress
 
-import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from echofold.io import numbers
+from echofold.io import calendar, numbers
 from echofold.io.table import Table
+from echofold.support.advice import either, option
 
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTHS = "|".join(month[:3] for month in calendar.MONTHS.split())
 _MONTH = rf"(?:{_MONTHS})[a-z]*\.?"
 _YEAR_LAST = re.compile(r"^(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d),?")
 _CLOCK = re.compile(r"(?:\d+ days? )?\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?", re.IGNORECASE)
+_PERIOD = r"(\d{4})[-\s:]?([QMW])(\d\d?)|(Q)([1-4])[-\s/]?(\d{4})"
 _DATE = re.compile(
-    rf"""\d{{4}}([-/.])\d\d?\1\d\d?(?:[T\s,].*)? | \d\d?([-/.])\d\d?\2\d\d(?:\d\d)?(?:[\s,].*)?
-    | \d{{4}}[-/]\d\d? | \d\d?[-/]\d{{4}} | \d{{4}}-?Q[1-4] | \d{{8}}T\d.* | \d{{4}}[-\s]{_MONTH}.*
+    rf"""\d{{4}}([-/.])\d\d?\1\d\d?(?:[T\s,_].*)? | \d\d?([-/.])\d\d?\2\d\d(?:\d\d)?(?:[\s,].*)?
+    | \d{{4}}[-/]\d\d? | \d\d?[-/]\d{{4}} | \d{{8}}[T\s_]\d\d:?\d\d.* | \d{{4}}[-\s]{_MONTH}.*
+    | \d{{4}}-[0-3]\d\d | (?:{_PERIOD})
     | (?:[a-z]{{3,9}},?\s)? (?:\d\d?[-\s./]*)? {_MONTH} [-\s,/]*\d.*""",
     re.IGNORECASE | re.VERBOSE,
 )
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?")
 _COMMA_IN_SECONDS = r"(:\d\d:\d\d),(\d)"
+_END_OF_DAY = r"[T ]24:00"
 _LONGEST_DAY = len("31/12/2024,")
 
 
@@ -39,12 +40,16 @@ def is_clock(cell: str) -> bool:
     return bool(_CLOCK.fullmatch(cell.strip()))
 
 
+def _is_duration(cell: str) -> bool:
+    return "day" in cell and is_clock(cell)
+
+
 def kind(cells: pd.Series) -> str | None:
-    """Whether a column holds "dates", "clock times" or neither."""
+    """Whether a column holds "dates", "durations", "clock times" or none of them."""
     if cells.dtype.kind in "iufcbMm":
-        return {"M": "dates", "m": "clock times"}.get(cells.dtype.kind)
+        return {"M": "dates", "m": "durations"}.get(cells.dtype.kind)
     texts = numbers.sample(cells)
-    for name, test in (("dates", is_date), ("clock times", is_clock)):
+    for name, test in (("dates", is_date), ("durations", _is_duration), ("clock times", is_clock)):
         if 2 * sum(map(test, texts)) > len(texts):
             return name
     return None
@@ -81,42 +86,6 @@ def past_midnight(clock: pd.Series) -> pd.Series:
     return clock - pd.to_timedelta(turns.cumsum(), unit="D") if within_a_day else clock
 
 
-def from_digits(values: pd.Series) -> pd.Series | None:
-    """Dates written as one number, such as 20240131, or None if `values` are not all such."""
-    digits = len(f"{values.max():.0f}")
-    if digits not in (6, 8, 10, 12, 14):
-        return None
-    filled, year = values.dropna(), 10 ** (digits - 4)
-    if not filled.between(1700 * year, 2201 * year, "left").all() or not numbers.are_whole(filled):
-        return None
-    with suppress(ValueError):
-        texts = filled.astype(np.int64).astype(str)
-        return pd.to_datetime(texts, format="%Y%m%d%H%M%S"[: digits - 2]).reindex(values.index)
-    return None
-
-
-def month_numbers(cells: pd.Series) -> pd.Series:
-    """A column of month names as 1 to 12. Any other column is returned as it is."""
-    names = [str(cell).strip() for cell in cells.dropna().unique()]
-    if not names or not all(re.fullmatch(_MONTH, name, re.IGNORECASE) for name in names):
-        return cells
-    order = {name: number for number, name in enumerate(_MONTHS.split("|"), start=1)}
-    return cells.str.strip().str[:3].str.lower().map(order)
-
-
-def from_parts(parts: Mapping[str, pd.Series]) -> pd.Series:
-    """Dates from a year and any of month, day, hour, minute and second. NaT where impossible."""
-    fields = pd.DataFrame({"month": 1, "day": 1, **parts})
-    # Without a month, the day is the day of the year.
-    later = 0 if "month" in parts else fields["day"] - 1
-    fields["day"] -= later
-    stamps = pd.to_datetime(fields, errors="coerce")
-    # pandas 2 cuts off fractions and carries a day above 99 into the month.
-    possible = fields["month"].isin(range(1, 13)) & fields["day"].isin(range(1, 32))
-    possible &= (later >= 0) & (later < 365 + stamps.dt.is_leap_year)
-    return stamps.where(possible) + pd.to_timedelta(later, unit="D")
-
-
 def _filled(cells: pd.Series) -> pd.Series:
     texts = cells.dropna().astype(str).str.strip()
     return texts[~texts.isin(numbers.GAPS)]
@@ -124,7 +93,7 @@ def _filled(cells: pd.Series) -> pd.Series:
 
 def _checked(table: Table, name: str, stamps: pd.Series, problem: str) -> pd.Series:
     if stamps.isna().any():
-        raise table.fault(name, stamps.isna(), f"{problem} Correct it, or choose another --time.")
+        raise table.fault(name, stamps.isna(), f"{problem} Correct it, or see {option('time')}.")
     return stamps.reindex(table.cells.index)
 
 
@@ -133,25 +102,38 @@ def _to_stamps(texts: pd.Series) -> pd.Series:
     last = texts.iloc[-1]
     if re.fullmatch(r"[A-Za-z]{3}-\d\d", last):
         return pd.to_datetime(texts, format="%b-%y", errors="coerce")
-    if re.fullmatch(r"\d{4}-?Q\d", last):
-        for quarter, month in enumerate(("-01", "-04", "-07", "-10"), start=1):
-            texts = texts.str.replace(rf"-?Q{quarter}$", month, regex=True)
-        return pd.to_datetime(texts, format="%Y-%m", errors="coerce")
+    if re.fullmatch(_PERIOD, last, re.IGNORECASE):
+        return _periods(texts)
+    if re.fullmatch(r"\d{4}-\d{3}", last):
+        return pd.to_datetime(texts, format="%Y-%j", errors="coerce")
     if re.search(_COMMA_IN_SECONDS, last):  # ISO 8601 allows it, but pandas' ISO parser does not.
         texts = texts.str.replace(_COMMA_IN_SECONDS, r"\1.\2", regex=True)
+    if ":" in last and texts.iloc[:2000].str.contains(_END_OF_DAY).any():
+        ends = texts.str.contains(_END_OF_DAY)
+        starts = _to_stamps(texts.str.replace(_END_OF_DAY, " 00:00", regex=True))
+        return starts + pd.to_timedelta(ends.astype(int), unit="D")
     # Offsets change with daylight saving, so they meet in UTC and take the last one.
     stamps = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
     # A guessed format is fast, and "mixed" takes what is left a cell at a time. Neither may see a
     # stray 01/02/2024, whose order it would guess.
     for guess in (guess_datetime_format, lambda _: "mixed"):
         rest = texts[stamps.isna()]
-        rest = rest[~rest.str.match(_YEAR_LAST.pattern)]
+        rest = rest[~rest.str.match(_YEAR_LAST.pattern) & ~rest.str.contains(r"\dQ|Q\d")]
         if len(rest) and (spelling := guess(rest.iloc[-1])):
             more = pd.to_datetime(rest, format=spelling, errors="coerce", utc=True)
             stamps = more.combine_first(stamps)
-    zone = None if pd.isna(stamps.iloc[-1]) else pd.Timestamp(last).tz
+    zone = pd.Timestamp(last).tz if ":" in last and pd.notna(stamps.iloc[-1]) else None
     # A date that names no year lands in year 1.
     return stamps.where(stamps.dt.year > 1).dt.tz_convert(zone)
+
+
+def _periods(texts: pd.Series) -> pd.Series:
+    """Parse quarters, months and weeks such as 2024Q1, Q1 2024, 2024M01 and 2024-W05."""
+    found = texts.str.upper().str.extract(f"^(?:{_PERIOD})$")
+    year, letter, count = (found[a].fillna(found[b]) for a, b in ((0, 5), (1, 3), (2, 4)))
+    part = {"Q": "quarter", "M": "month", "W": "week"}[letter.iloc[-1]]
+    counts = count.astype(float).where(letter == letter.iloc[-1])
+    return calendar.from_parts({"year": year.astype(float), part: counts})
 
 
 def _year_last(table: Table, name: str, texts: pd.Series, day_first: bool | None) -> pd.Series:
@@ -161,7 +143,8 @@ def _year_last(table: Table, name: str, texts: pd.Series, day_first: bool | None
     openings = pd.Series(openings)
     day_first = _day_comes_first(openings) if day_first is None else day_first
     if day_first is None:
-        advice = "could have the day or the month first. Say which: --day-first or --month-first."
+        advice = "could have the day or the month first. Say which: "
+        advice += either("day_first=True or day_first=False.", "--day-first or --month-first.")
         raise table.fault(name, texts.notna(), advice)
     days = _year_first(openings, day_first).take(places).set_axis(texts.index)
     return _to_stamps(days + texts.str[_LONGEST_DAY:])
@@ -187,5 +170,6 @@ def _evener_order(days: pd.Series) -> bool | None:
 def _year_first(texts: pd.Series, day_first: bool) -> pd.Series:
     order = r"\4-\3-\1" if day_first else r"\4-\1-\3"
     texts = texts.str.replace(_YEAR_LAST.pattern, order, regex=True)
-    texts = texts.str.replace(r"^(69|[7-9]\d)-", r"19\1-", regex=True)
-    return texts.str.replace(r"^(\d\d)-", r"20\1-", regex=True)
+    short = texts.str.match(r"\d\d-")
+    years = calendar.with_century(texts[short].str[:2].astype(int))
+    return texts.mask(short, years.astype(str) + texts[short].str[2:]) if short.any() else texts

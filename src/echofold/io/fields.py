@@ -1,14 +1,23 @@
 """Fields in NetCDF files and Zarr stores, through xarray."""
 
+from __future__ import annotations
+
+import mmap
 import warnings
+from collections.abc import Collection, Hashable
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from echofold.io.output import printable
+from echofold.support.advice import either, option
 from echofold.support.errors import DataError, import_extra
 from echofold.support.files import PathLike, replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
 _ENGINES = {".nc": "netcdf4", ".nc4": "netcdf4", ".netcdf": "netcdf4", ".zarr": "zarr"}
 
@@ -17,51 +26,88 @@ def is_field_file(path: PathLike | None) -> bool:
     return path is not None and Path(path).suffix.lower() in _ENGINES
 
 
-def read_field(path: PathLike, variable: str | None = None, time: str | None = None) -> Any:
+def read_field(
+    path: PathLike, variable: str | None = None, time: str | None = None
+) -> xr.DataArray:
     """One variable of a NetCDF file or Zarr store. Its numbers are read when needed.
 
     Args:
         variable: Its name, if there are several with a time and a grid.
         time: The dimension of time. By default, the one with that name or with dates, or the first.
+
+    Returns:
+        An array shaped (time, x) or (time, x, y), in the file's order of dimensions. Fill values,
+        unwritten frames and values outside the valid range are NaN.
+
+    Example:
+        >>> import pathlib, tempfile
+        >>> import numpy as np, xarray as xr
+        >>> import echofold as ef
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "ring.nc")
+        ...     xr.DataArray(np.ones((50, 8)), dims=("time", "x"), name="u").to_netcdf(path)
+        ...     with ef.read_field(path) as field:
+        ...         print(field.name, field.shape)
+        u (50, 8)
     """
     from echofold.data.labels import as_grid, time_dimension
 
     dataset = _opened(Path(path))
-    array = dataset[_variable(dataset, variable)]
-    if time is not None and (time := _among(array.dims, time, "--time")) != time_dimension(array):
-        marks = {name: "T" if name == time else "" for name in array.dims}
+    from echofold.io.conventions import within_valid_range  # Once xarray is known to be there.
+
+    array = within_valid_range(dataset[_variable(dataset, variable)])
+    if time is not None and (own := _among(array.dims, time, option("time"))) != time_dimension(
+        array
+    ):
+        marks = {name: "T" if name == own else "" for name in array.dims}
         array = array.assign_coords({n: array[n].assign_attrs(axis=m) for n, m in marks.items()})
-    return as_grid(array)
+    array = as_grid(array)
+    array.set_close(dataset.close)
+    return array
 
 
-def _opened(path: Path) -> Any:
+def _opened(path: Path) -> xr.Dataset:
     engine, xarray = _engine(path), import_extra("xarray", "xarray")
+    from echofold.io.conventions import with_default_fills
+
     try:
         if not path.is_dir():
             _check_whole(path)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*consolidated metadata")
-            dataset = xarray.open_dataset(
-                path, engine=engine, cache=False, decode_coords="all", decode_times=False
-            )
-    except (LookupError, OSError, TypeError, ValueError) as error:
+            warnings.filterwarnings("ignore", ".*(consolidated metadata|multiple fill values)")
+            stored = xarray.open_dataset(path, engine=engine, cache=False, decode_cf=False)
+            dataset = with_default_fills(stored) if engine == "netcdf4" else stored
+            dataset = xarray.decode_cf(dataset, decode_coords="all", decode_times=False)
+    except (LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise DataError(
             f"Cannot read {printable(path)} ({printable(error)[:300]}). Give a whole NetCDF file "
             "or Zarr store that xarray opens."
         ) from error
-    with suppress(ValueError):  # Such units as "months since" stay numbers, which go on evenly.
+    # Such units as "months since" stay numbers, which go on evenly.
+    with suppress(OverflowError, ValueError):
         dataset = xarray.decode_cf(dataset, decode_coords="all")
+    dataset.set_close(stored.close)
     return dataset
 
 
 def _check_whole(path: Path) -> None:
-    """netCDF4 pads a classic file that was cut short with zeros, where SciPy raises an error."""
+    """netCDF4 pads a classic file that was cut short with zeros, but not a block of memory."""
+    from netCDF4 import Dataset
     from scipy.io import netcdf_file
 
     with path.open("rb") as file:
-        if file.read(4) in (b"CDF\1", b"CDF\2"):
+        version = file.read(4)
+        if version in (b"CDF\1", b"CDF\2"):
             file.seek(0)
             netcdf_file(file, mmap=True).close()
+        elif version == b"CDF\5":  # SciPy does not know this one.
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            try:
+                with Dataset(path, memory=content) as dataset:
+                    for variable in filter(lambda v: v.size, dataset.variables.values()):
+                        variable[(-1,) * variable.ndim]
+            except (OSError, RuntimeError) as error:
+                raise ValueError("it is cut short") from error
 
 
 def _engine(path: Path) -> str:
@@ -70,28 +116,29 @@ def _engine(path: Path) -> str:
     return engine
 
 
-def _variable(dataset: Any, wanted: str | None) -> str:
+def _variable(dataset: xr.Dataset, wanted: str | None) -> Hashable:
+    argument = either("variable=", "--columns")
     if wanted is not None:
-        return _among(dataset.data_vars, wanted, "--columns")
+        return _among(dataset.data_vars, wanted, argument)
     ranks = {name: a.ndim for name, a in dataset.data_vars.items() if a.dtype.kind in "fiu"}
     if max(ranks.values(), default=0) < 2:
         raise DataError("The file holds nothing with a time and a grid. Save a series as CSV.")
     # A mask or a depth beside a field has no time, and so fewer dimensions.
     if len(fields := [name for name, rank in ranks.items() if rank == max(ranks.values())]) > 1:
         raise DataError(
-            f"The file has several fields. Choose one with --columns from: {_listed(fields)}."
+            f"The file has several fields. Choose one with {argument} from: {_listed(fields)}."
         )
     return fields[0]
 
 
-def _among(names: Any, wanted: str, option: str) -> str:
+def _among(names: Collection[Hashable], wanted: str, argument: str) -> Hashable:
     matches = [name for name in names if str(name).casefold() == wanted.strip().casefold()]
     if wanted not in names and len(matches) != 1:
-        raise DataError(f"{option} names {wanted!r}, but the file has: {_listed(names)}.")
+        raise DataError(f"{argument} names {wanted!r}, but the file has: {_listed(names)}.")
     return wanted if wanted in names else matches[0]
 
 
-def _listed(names: Any) -> str:
+def _listed(names: Collection[Hashable]) -> str:
     return ", ".join(map(printable, names))
 
 
@@ -118,7 +165,7 @@ def write_field(path: Path, field: Any) -> None:
             raise OSError(0, f"{printable(error).rstrip('.')}. {remedy}") from error
 
 
-def _write_store(dataset: Any, folder: Path) -> None:
+def _write_store(dataset: xr.Dataset, folder: Path) -> None:
     """By way of memory: after a failure, Zarr's own writes would go on behind the cleaning up."""
     from zarr.storage import MemoryStore
 
@@ -129,7 +176,7 @@ def _write_store(dataset: Any, folder: Path) -> None:
         (folder / name).write_bytes(content.to_bytes())
 
 
-def as_table(field: Any) -> Any:
+def as_table(field: xr.DataArray) -> pd.DataFrame:
     """A DataArray as a DataFrame with a column for each cell."""
     import pandas as pd
 

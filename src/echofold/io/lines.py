@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,16 +9,20 @@ from echofold.io.numbers import SPREADSHEET_ERRORS
 from echofold.support.arrays import Integers
 
 _ERRORS = "|".join(map(re.escape, SPREADSHEET_ERRORS))
-_COMMENT = re.compile(rf"\s*(?:$|(?!{_ERRORS})[#%]|//|```|\"?sep=|[-=|:+ ]{{4,}}$)".encode())
+_COMMENT = re.compile(rf"\s*(?:$|(?!{_ERRORS})[#%@]|&\s*$|//|```|\"?sep=|[-=|:+ ]{{4,}}$)".encode())
 _RECORD = re.compile(rb'^(?:(?<![^,;|\s])"(?:[^"]|""){,1000}+"(?![^,;|\s])|.)*+', re.MULTILINE)
 _PADDING = np.isin(np.arange(256), list(b' \t"+-.'))
 _MOST_PADDING = 30
+_MOST_ABOVE = 2000
 _BLOCK = 2**18
 
 
 class Lines:
-    def __init__(self, text: str) -> None:
-        content = text.replace("\0", "").encode()
+    def __init__(self, content: bytes) -> None:
+        """`content` is in UTF-8."""
+        content = content.replace(b"\0", b"") if b"\0" in content else content
+        if b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         self._content = _one_record_a_line(content if content.endswith(b"\n") else content + b"\n")
         self._starts = np.concatenate([[0], _places(self._content, "\n") + 1])
         kept = _open_with_a_digit(self._content, self._starts[:-1])
@@ -28,7 +31,7 @@ class Lines:
         kept[rest] = [not _COMMENT.match(self._content, start, end - 1) for start, end in bounds]
         self.numbers = np.flatnonzero(kept) + 1
         """Where each line is in the file, counted from 1."""
-        self.letters = len(text)
+        self.letters = len(content)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -36,9 +39,14 @@ class Lines:
     def __getitem__(self, n: int) -> str:
         return self._between(self.numbers[n], self.numbers[n]).decode()[:-1]
 
-    def above(self, n: int) -> Iterator[str]:
-        """All that precedes line `n`, comments included, nearest first."""
-        return reversed(self._between(1, self.numbers[n] - 1).decode().splitlines())
+    def above(self, n: int) -> list[str]:
+        """The filled lines that precede line `n`, comments included."""
+        text = self._between(max(1, self.numbers[n] - _MOST_ABOVE), self.numbers[n] - 1).decode()
+        return [line for line in text.split("\n") if line.strip()]
+
+    def without(self, pattern: bytes) -> "Lines":
+        """The same lines, with a space for each match."""
+        return Lines(re.sub(pattern, b" ", self._content))
 
     def joined(self, rows: range) -> io.BytesIO:
         """The lines in `rows` as one file."""

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from echofold.io.table import Table
+from echofold.support.advice import option
+from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
 
 SPREADSHEET_ERRORS = ("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
@@ -18,7 +20,9 @@ GAPS = frozenset(
     spelling
     for word in ("", "-", "--", "–", "—", ".", "?", *_GAP_WORDS, *SPREADSHEET_ERRORS)
     for spelling in (word, word.lower(), word.upper(), word.title())
-)
+) | {"MM", "---", *("*" * count for count in range(1, 16))}  # Fortran fills a field with stars.
+_NO_NUMBER = re.compile(r"\d[-/:]\d|\.\d+,\S*\.|,-")
+_SIGNS = re.compile(r"^([-+(]?)[$€£¥] ?| ?[$€£¥%]$")
 
 # For each decimal mark: digits, plain or grouped in thousands, then a fraction and an exponent.
 _SPELLING = {
@@ -39,6 +43,7 @@ def parse(cell: str, decimal: str) -> float | None:
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if text in GAPS:
         return math.nan
+    text = _SIGNS.sub(r"\1", text)
     if text.endswith("-") or (text.startswith("(") and text.endswith(")")):
         text = "-" + text[:-1].removeprefix("(")
     if _SPELLING[decimal].fullmatch(text):
@@ -50,7 +55,10 @@ def is_number(cell: str) -> bool:
     """Whether a cell holds a number under either decimal mark."""
     if cell.strip() in GAPS:
         return False
-    return bool(_SPELLING["."].fullmatch(cell)) or any(parse(cell, m) is not None for m in ",.")
+    if _SPELLING["."].fullmatch(cell):
+        return True
+    # Dates and whole lines are most of what is asked about, and are ruled out at a glance.
+    return not _NO_NUMBER.search(cell) and any(parse(cell, mark) is not None for mark in ",.")
 
 
 def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
@@ -69,7 +77,7 @@ def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
         if marked and ("," in marked[0] or any(re.fullmatch(r"-?\d{3}", c) for c in column)):
             raise DataError(
                 f"The mark in {marked[0]!r} could be for decimals or thousands. "
-                "Name the decimal mark: --decimal ',' or --decimal '.'"
+                f"Name the decimal mark: {option('decimal', ',')} or {option('decimal', '.')}"
             )
     return "."
 
@@ -78,11 +86,10 @@ def _needs(mark: str, cell: str) -> bool:
     return parse(cell, mark) is not None and parse(cell, "," if mark == "." else ".") is None
 
 
-def are_whole(values: pd.Series) -> bool:
+def are_whole(values: Floats) -> bool:
     """Whether no value has a fraction. Gaps do not count."""
-    array = values.to_numpy()
     # Most columns show a fraction at once.
-    return not any((np.floor(part) < part).any() for part in (array[:100], array))
+    return not any((np.floor(part) < part).any() for part in (values[:100], values))
 
 
 def holds_numbers(cells: pd.Series) -> bool:
@@ -95,7 +102,8 @@ def holds_numbers(cells: pd.Series) -> bool:
 
 def sample(cells: pd.Series) -> list[str]:
     """Up to about 200 filled cells from all along a column."""
-    filled = cells.dropna()
+    spread = cells.iloc[:: len(cells) // 2000 + 1].dropna()
+    filled = spread if len(spread) > 20 else cells.dropna()
     texts = (str(cell).strip() for cell in filled.iloc[:: len(filled) // 200 + 1])
     return [text for text in texts if text not in GAPS]
 
@@ -107,8 +115,9 @@ def loosely(table: Table, name: str) -> pd.Series:
         return cells.astype(np.float64)
     if cells.dtype.kind in "Mm":
         return pd.Series(np.nan, cells.index)
-    values = cells.map(lambda cell: parse(str(cell), table.decimal), na_action="ignore")
-    return values.astype(np.float64)
+    places, spellings = cells.factorize()
+    values = np.array([*(parse(str(cell), table.decimal) for cell in spellings), None], np.float64)
+    return pd.Series(values[places], cells.index, name=name)
 
 
 def strictly(table: Table, name: str, values: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
@@ -117,7 +126,8 @@ def strictly(table: Table, name: str, values: pd.Series, missing: Sequence[str] 
     if cells.dtype.kind not in "iufb":
         unread = cells[values.isna() & cells.notna()].astype(str).str.strip()
         if (wrong := ~unread.isin(GAPS.union(missing))).any():
-            advice = "Correct it, name it as a gap with --missing, or choose other --columns."
+            advice = f"Correct it, name it as a gap with {option('missing')}, or choose other "
+            advice += f"{option('columns')}."
             raise table.fault(name, wrong, f"is not a number. {advice}")
     # In single precision, -999.9 equals only the same marker in single precision.
     stored = np.float32 if cells.dtype == np.float32 else np.float64
@@ -126,6 +136,6 @@ def strictly(table: Table, name: str, values: pd.Series, missing: Sequence[str] 
             marked = np.isinf(values) if math.isinf(number) else values == float(stored(number))
             values = values.mask(marked)
     if np.isinf(values.to_numpy()).any():
-        advice = "Correct it, or make it a gap with --missing inf."
+        advice = f"Correct it, or make it a gap with {option('missing', 'inf')}."
         raise table.fault(name, np.isinf(values), f"is not finite. {advice}")
     return values

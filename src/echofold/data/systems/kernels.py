@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import cfunc, float64, njit, void
+from numba import float64, njit, void
 
 from echofold.support.arrays import Floats
-from echofold.support.jit import cached_if_possible
+from echofold.support.jit import cached_callback, cached_if_possible
 
 Equation = Callable[[Floats, Floats, Floats], None]
 
@@ -46,8 +46,7 @@ def compiled(equation: Equation) -> Any:
     """
     # Equations allocate nothing, and counting references would take three quarters of the time.
     row = float64[::1]
-    options: dict[str, Any] = {"_nrt": False}
-    return cached_if_possible(functools.partial(cfunc, void(row, row, row), **options), equation)
+    return cached_callback(void(row, row, row), equation, _nrt=False)
 
 
 def _loop(function: Callable[..., Any]) -> Any:
