@@ -1,9 +1,12 @@
 """Long tables, which hold a series for each id."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import echofold as ef
 from echofold.io import long_form, to_csv
 from echofold.support.errors import DataError
 
@@ -59,3 +62,45 @@ def test_advice_never_merges_series_or_turns_time_round(load, run, tmp_path):
     assert (status, message.endswith("--group.\n"), "resample" in message) == (1, True, False)
     with pytest.raises(DataError, match=r"uneven.* resample=1.0 averages onto an even grid\.$"):
         load("t,x\n5.5,1\n4.5,7\n3.5,2\n2,8\n1,1\n0,5")
+
+
+@pytest.fixture
+def forecast(run, tmp_path):
+    def forecast(table, *options):
+        table.to_csv(tmp_path / "long.csv")
+        status, printed, messages = run("forecast", tmp_path / "long.csv", "--steps", 2, *options)
+        assert status == 0, messages
+        return pd.read_csv(io.StringIO(printed))
+
+    return forecast
+
+
+def test_each_id_is_forecast_from_its_own_end_in_the_long_form(forecast):
+    table = LONG[(LONG["id"] != "b") | (LONG.index < "2023-02-01")]
+    assert forecast(table, "--model", "persistence").to_dict("list") == {
+        "date": ["2023-02-01", "2023-02-02", *["2023-03-02", "2023-03-03"] * 2],
+        "id": list("bbaacc"),
+        "v": np.repeat([WIDE["b"].iloc[30], *WIDE.iloc[-1, 1:]], 2).tolist(),
+    }
+
+
+def test_a_saved_model_of_a_long_table_with_bounds(forecast, run, tmp_path):
+    LONG.to_csv(path := tmp_path / "long.csv")
+    run("fit", path, "--group", "id", "--model", "linear", "-o", tmp_path / "model")
+    ahead = forecast(LONG.sort_values("id"), "--model", tmp_path / "model", "--level", 80)
+    assert list(ahead) == ["date", "id", "v", "v_lower", "v_upper"]
+    assert ahead.groupby("id")["v"].mean().to_dict() == pytest.approx(dict(WIDE.mean()), abs=3)
+
+
+def test_known_inputs_for_each_id(forecast, tmp_path):
+    table = LONG.assign(u=np.random.default_rng(0).normal(size=180))
+    table["v"] += 5 * table["u"]
+    table[["id", "u"]].to_csv(plan := tmp_path / "plan.csv")
+    past = table[table.index < DAYS[-2]]
+    ahead = forecast(past, "--model", "linear", "--inputs", "u", "--future", plan)
+    np.testing.assert_allclose(ahead["v"], table.loc[table.index >= DAYS[-2], "v"], atol=2)
+
+
+def test_a_forecast_in_python_stacks_into_the_long_form(load):
+    ahead = ef.Persistence().fit(load(LONG.to_csv())).forecast(1).stack()
+    assert (ahead.index.names, list(ahead)) == (["date", "id"], list(WIDE.iloc[-1]))

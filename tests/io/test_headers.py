@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import echofold as ef
+
 A, B = np.random.default_rng(0).normal(size=(2, 150)).round(3)
 T = (np.arange(150) * 0.01).round(2)
 STAMPS = pd.date_range("2021-03-01", periods=150, freq="10min")
@@ -134,3 +136,9 @@ def test_results_do_not_depend_on_the_terminals_encoding(tmp_path, monkeypatch):
     arguments = "forecast", path, "--steps", "1", "--model", "persistence"
     printed = subprocess.check_output([sys.executable, "-m", "echofold", *arguments])
     assert pd.read_csv(io.BytesIO(printed)).to_dict("list") == {"t": [1.5], "Δp": [A[-1]]}
+
+
+def test_units_label_the_plots(load):
+    frame = load(FILES["two commented rows"][0])
+    figure = ef.figures.forecast(frame, ef.Persistence().fit(frame).forecast(3))
+    assert [panel.get_ylabel() for panel in figure.axes] == ["WSPD (m/s)", "WVHT (m)"]

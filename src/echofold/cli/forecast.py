@@ -5,6 +5,7 @@ from typing import Any
 
 import echofold as ef
 from echofold import io
+from echofold.cli import groups
 from echofold.cli.options import MODEL, READING, File, ModelOptions, Reading, is_for_fields
 from echofold.cli.terminal import (
     Output,
@@ -50,21 +51,32 @@ def forecast(
     with ef.cluster(scheduler):
         series, past = reading.read_field(file) if is_for_fields(model) else reading.read(file)
         inputs = reading.read_future(future, series, past, steps)
-        driving = {} if past is None else {"inputs": inputs, "history_inputs": past}
-        if fitted:
-            start = driving | {"history": series}
-        else:  # It then stands at the end of the series already.
-            start = {} if past is None else {"inputs": inputs}
-            model.fit(*(part for part in (series, past) if part is not None))
-    _describe(model, fitted, series, steps)
-    result = model.forecast(steps, **start)
-    if share:
-        result = _with_bounds(result, *model.forecast_interval(steps, share, **start))
-    deliver_series(result, output)
+        group = None if is_for_fields(model) else series.attrs["group"]
+        whole = fitted or not group
+        batches = [(series, past, inputs)] if whole else groups.batches(series, past, inputs)
+        results = [_forecast(model, fitted, steps, share, *batch) for batch in batches]
+    tables = groups.in_long_form(results, series) if group else results[0]
+    deliver_series(_with_bounds(*tables) if share else tables[0], output)
     if report:
+        series, past, inputs = batches[-1]  # Those that the model was last fitted to.
+        driving = {} if past is None else {"inputs": inputs, "history_inputs": past}
         title = "Forecast" if file == "-" else f"Forecast of {Path(file).name}"
         ef.write_report(report, model, series, steps, level=share or 0.9, title=title, **driving)
-        say(f"Saved {report}.")
+        say(f"Saved {report}{', for the last model only' * (len(batches) > 1)}.")
+
+
+def _forecast(
+    model: Any, fitted: bool, steps: int, share: float | None, series: Any, past: Any, inputs: Any
+) -> list[Any]:
+    """The forecast, and then its bounds if a `share` is given."""
+    start = {"inputs": inputs}
+    if fitted:
+        start |= {"history": series, "history_inputs": past}
+    else:  # It then stands at the end of the series already.
+        model.fit(series, past)
+    _describe(model, fitted, series, steps)
+    result = model.forecast(steps, **start)
+    return [result, *(model.forecast_interval(steps, share, **start) if share else ())]
 
 
 def _share(level: float | None, model: Any) -> float | None:

@@ -25,6 +25,8 @@ class Reading:
     "The variables, by name or by number from 1, joined by commas. For a field, its name."
     time: str | None = None
     "The time column, or none. By default it is found."
+    group: str | None = None
+    "The id column of a table that holds several series, or none. By default it is found."
     missing: Annotated[tuple[str, ...] | None, Parameter(allow_leading_hyphen=True)] = None
     "A value that marks a gap, such as -1. none keeps even a lone -999."
     resample: str | None = None
@@ -34,7 +36,7 @@ class Reading:
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
     "How to read 01/02/2024, where the file leaves it in doubt."
     sheet: str | None = None
-    "The sheet of a workbook, or the array of a MATLAB file."
+    "The sheet of a workbook, the array of a MATLAB or HDF5 file, or the group of a TDMS file."
     inputs: str | None = None
     "Columns that drive the system and are known in advance, joined by commas."
 
@@ -76,13 +78,27 @@ class Reading:
             )
         if file is None:
             return None
-        # Columns that have only numbers for names need not be in the same places again.
-        names = None if all(name.isdecimal() for name in past) else list(past)
-        options: dict[str, Any] = asdict(self) | {"columns": names, "time": None, "inputs": None}
-        future = ef.read(file, **options)
+        future = self._read_like(file, past)
         known_inputs(
             upcoming(as_record(series).schema, future, steps), steps, file, as_record(past).schema
         )
+        return future
+
+    def _read_like(self, file: str, past: Any) -> Any:
+        """Another file with the known inputs that `past` has, for the same ids."""
+        import pandas as pd
+
+        group, names = past.attrs["group"], list(past.columns.unique(0))
+        # Columns that have only numbers for names need not be in the same places again.
+        numbered = all(name.isdecimal() for name in names)
+        roles = {"columns": None if numbered else names, "group": group or "none"}
+        options: dict[str, Any] = asdict(self) | roles | {"time": None, "inputs": None}
+        future = ef.read(file, **options)
+        if future.columns.nlevels < past.columns.nlevels:
+            future = pd.concat({names[0]: future}, axis="columns")
+        found = list(future.columns.unique(0))
+        if len(found) == len(names) and set(found) != set(names):
+            future = future.rename(columns=dict(zip(found, names, strict=True)), level=0)
         return future
 
 

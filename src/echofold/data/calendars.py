@@ -42,7 +42,7 @@ class ModelCalendar:
     name: str | int | None = None
 
     step = None
-    counts_rows = False
+    numbers_rows = False
 
     @classmethod
     def of(cls, index: xr.CFTimeIndex, steps: int) -> Self:

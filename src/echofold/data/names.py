@@ -1,11 +1,10 @@
 """Matching the columns of a table to those that a model was fitted to."""
 
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from echofold.support.errors import DataError, DataWarning
+from echofold.support.errors import DataError, DataWarning, warn
 
 
 def folded(name: object) -> str:
@@ -13,10 +12,13 @@ def folded(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
-def places_of(wanted: Sequence[Hashable], given: Sequence[Hashable], what: str) -> list[int] | None:
+def places_of(
+    wanted: Sequence[Hashable], given: Sequence[Hashable], what: str, quiet: bool = False
+) -> list[int] | None:
     """Where each `wanted` name is among those `given`, or None if they go by position.
 
     Position settles it only where no name could: with one variable, or columns that are numbered.
+    A warning then says so, unless `quiet`.
     """
     if list(given) == list(wanted):
         return None
@@ -25,9 +27,11 @@ def places_of(wanted: Sequence[Hashable], given: Sequence[Hashable], what: str) 
         return [place for place in places if place is not None]
     numbered = _are_numbered(wanted), _are_numbered(given)
     if len(given) == len(wanted) and (len(given) == 1 or any(numbered)):
-        if not (any(numbered) if len(given) == 1 else all(numbered) and set(places) == {None}):
-            message = f"{what} has the columns {list(given)}, which are taken as {list(wanted)}."
-            warnings.warn(f"{message} Give them the model's names.", DataWarning, stacklevel=2)
+        if not quiet and (len(given) > 1 or not any(numbered)):
+            message = (
+                f"{what} has the columns {[*given][:12]}, which are taken as {[*wanted][:12]}."
+            )
+            warn(f"{message} Give them the model's names.", DataWarning)
         return None
     if all(numbered) and set(places) == {None}:
         return None  # Their count is what is wrong.

@@ -95,10 +95,15 @@ def several(data: Any) -> list[Any]:
     return [data] if are_rows else list(data)
 
 
-def as_record(data: Any, what: str = "The series", like: Schema | None = None) -> Record:
-    """Check a series and take its numbers, with the variables of `like` if that is given."""
+def as_record(
+    data: Any, what: str = "The series", like: Schema | None = None, quiet: bool = False
+) -> Record:
+    """Check a series and take its numbers, with the variables of `like` if that is given.
+
+    Columns that can only be matched by position give a warning, unless `quiet`.
+    """
     if is_pandas(data):
-        record = _from_pandas(data, what, like)
+        record = _from_pandas(data, what, like, quiet)
     else:
         values = real_numbers(data, what, _check_shape)
         rows = values.reshape(len(values), -1)
@@ -111,10 +116,10 @@ def as_record(data: Any, what: str = "The series", like: Schema | None = None) -
     return record
 
 
-def _from_pandas(data: Any, what: str, like: Schema | None) -> Record:
+def _from_pandas(data: Any, what: str, like: Schema | None, quiet: bool) -> Record:
     flat = data.ndim == 1
     labels = [plain_name(label) for label in ([data.name] if flat else data.columns)]
-    if like and like.names and (places := places_of(like.names, labels, what)):
+    if like and like.names and (places := places_of(like.names, labels, what, quiet)):
         data, labels = data if flat else data.iloc[:, places], [labels[n] for n in places]
     said = data.attrs.get("units")
     units = tuple(str(said.get(n, "")) for n in labels) if isinstance(said, dict) and said else None

@@ -107,9 +107,9 @@ class Timeline:
             ) from error
 
     @property
-    def counts_rows(self) -> bool:
-        """Whether the stamps only number the rows, and so say nothing of the sampling step."""
-        return self.dtype == "int64" and self.step == 1 and self.name in (None, "step")
+    def numbers_rows(self) -> bool:
+        """Whether the stamps may be no more than row numbers."""
+        return self.dtype == "int64" and self.name in (None, "step")
 
     def spacing(self) -> float | pd.Timedelta:
         """The usual time between stamps, which a weekend or a night does not change."""

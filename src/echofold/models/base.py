@@ -35,6 +35,7 @@ from echofold.selection.backtest import backtest
 from echofold.selection.scores import Scores
 from echofold.selection.splits import ValidationSet
 from echofold.support import checks, limits
+from echofold.support.advice import either
 from echofold.support.arrays import Data, Floats, Integers
 from echofold.support.errors import DataError, NotFittedError, RunawayWarning, SettingError, warn
 from echofold.support.files import PathLike
@@ -397,9 +398,9 @@ class Model(Settings):
         if schema is None and inputs is not None:
             raise DataError("This model was fitted without known inputs. Leave them out.")
         if schema and inputs is None:
+            how = either("", ", with --inputs and --future")
             raise DataError(
-                f"This model was fitted with known inputs. "
-                f"Give their values {when} (for the command, with --inputs and --future)."
+                f"This model was fitted with known inputs. Give their values {when}{how}."
             )
         return known_inputs(inputs, rows, "inputs", like=schema) if schema else None
 

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echofold.data.calendars import ModelCalendar
 from echofold.data.scaling import extremes
 from echofold.data.series import Record, Schema, known_inputs, several, with_inputs
+from echofold.data.timeline import Timeline
 from echofold.support.arrays import Integers
 from echofold.support.errors import DataError, DataWarning, SettingError, warn
 
@@ -20,11 +23,14 @@ def training_records(
     parts = several(y)
     names = ["The series"] if len(parts) == 1 else [f"Series {i + 1}" for i in range(len(parts))]
     last = read(parts[-1], names[-1])
-    records = [read(p, name, last.schema) for p, name in zip(parts[:-1], names, strict=False)]
+    # Records of one variable cannot be swapped, and are often named after their runs.
+    like = replace(last.schema, names=None) if last.schema.variables == 1 else last.schema
+    records = [read(p, name, like) for p, name in zip(parts[:-1], names, strict=False)]
     records.append(last)
     for record, name in zip(records, names, strict=True):
         if len(record.values) < 2:
             raise DataError(f"Too few samples: {name.lower()} has one row. Rows are time steps.")
+        _check_upright(record, name)
     if inputs is None:
         return records, None
     if len(several(inputs)) != len(records):
@@ -34,6 +40,16 @@ def training_records(
         known = known_inputs(part, len(records[i].values), "inputs", like=schema)
         records[i], schema = with_inputs(records[i], known, "inputs"), known.schema
     return records, schema
+
+
+def _check_upright(record: Record, what: str) -> None:
+    """A few rows of very many variables are far more likely a series on its side."""
+    rows, variables = record.values.shape
+    if rows < 30 and variables >= 10 * rows and not record.schema.one_quantity:
+        raise DataError(
+            f"{what} has {rows} rows of {variables:,} variables. Rows are time steps: if yours are "
+            "variables, transpose it."
+        )
 
 
 def check_measured(record: Record, what: str) -> None:
@@ -81,17 +97,17 @@ def next_stamps(stamps: Any, timeline: Any) -> Any:
     return stamps[1:].append(following).rename(following.name)
 
 
-def warn_if_resampled(trained: Any, given: Any) -> None:
+def warn_if_resampled(
+    trained: Timeline | ModelCalendar | None, given: Timeline | ModelCalendar | None
+) -> None:
     """A model learns one step, whatever the stamps then say."""
-    if not (trained and given):
+    if not (trained and given) or (given.numbers_rows and given.step == 1):
         return
-    steps = trained.spacing(), given.spacing()
-    if (
-        steps[0]
-        and steps[1]
-        and type(steps[0]) is type(steps[1])
-        and abs(steps[1] / steps[0] - 1) > 0.15
-    ):
+    # Row numbers can be compared with every second row number, but not with times.
+    if trained.numbers_rows and trained.step == 1 and not given.numbers_rows:
+        return
+    steps: tuple[Any, Any] = trained.spacing(), given.spacing()
+    if (trained.step is None) == (given.step is None) and abs(steps[1] / steps[0] - 1) > 0.15:
         warn(
             f"The samples are {steps[1]} apart, but the model was fitted to samples {steps[0]} "
             "apart. Resample to that step, or fit to this series.",

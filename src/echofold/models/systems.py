@@ -73,7 +73,7 @@ def recognise(
     fitting, evidence = {}, {}
     for place, system in enumerate(systems):
         with suppress(DataError):
-            fitting[place] = as_record(data, what, like=system.schema)
+            fitting[place] = as_record(data, what, like=system.schema, quiet=True)
     if not fitting:
         widths = ", ".join(f"{system.schema.variables} ({system.label!r})" for system in systems)
         raise DataError(
@@ -94,4 +94,4 @@ def recognise(
             "than its last value does. Check its units, or add its system to the training data.",
             DataWarning,
         )
-    return systems[best], fitting[best]
+    return systems[best], as_record(data, what, like=systems[best].schema)

@@ -43,6 +43,7 @@ def field(forecast: Any, truth: Any = None) -> Figure:
     panels = figure.subplots(
         len(rows), 1 if flat else len(steps), sharex=True, sharey=True, squeeze=False
     )
+    unit = labels.attributes.get("units") if (labels := grid_of(ours).labels) else None
     low, high = _range(next(iter(rows.values())))
     for line, (name, values) in zip(panels, rows.items(), strict=True):
         half = (high - low) / 2
@@ -51,7 +52,8 @@ def field(forecast: Any, truth: Any = None) -> Figure:
         pictures = [
             _draw(panel, view, ours, *style) for panel, view in zip(line, views, strict=True)
         ]
-        figure.colorbar(pictures[0], ax=list(line), label=name, pad=0.015)
+        bar = figure.colorbar(pictures[0], ax=list(line), pad=0.015)
+        bar.set_label(f"{name} ({printable(unit)[:20]})" if unit else name, parse_math=False)
         line[0].set_ylabel(_axis(ours, 0)[0], parse_math=False)
     for top, bottom, step in zip(panels[0], panels[-1], steps, strict=False):
         top.set_title("" if flat else f"step {step + 1:,}")

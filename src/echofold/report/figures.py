@@ -279,7 +279,10 @@ def _name(record: Record, variable: int) -> str:
     name = record.schema.names[variable] if record.schema.names else None
     if name is None:
         return f"variable {variable + 1}"
-    return f"column {name}" if str(name).isdecimal() else printable(name)[:40]
+    text = printable(", ".join(map(str, name)) if isinstance(name, tuple) else name)[:40]
+    text = f"column {text}" if text.isdecimal() and not record.schema.levels else text
+    unit = record.schema.units[variable] if record.schema.units else ""
+    return f"{text} ({printable(unit)[:20]})" if unit else text
 
 
 def _times(past: Record, future: Record) -> tuple[Any, Any]:
