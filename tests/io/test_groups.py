@@ -38,7 +38,7 @@ def test_a_number_that_begins_again_for_each_id_is_the_time(load, time):
 
 
 def test_without_a_time_each_series_counts_its_own_steps(load):
-    assert load(LONG.to_csv(index=False), group="id")["c"].to_dict() == dict(enumerate(WIDE["c"]))
+    assert load(LONG.to_csv(index=False))["c"].to_dict() == dict(enumerate(WIDE["c"]))
 
 
 def test_sensors_with_their_own_clocks_are_not_averaged_into_one(load):

@@ -139,6 +139,11 @@ def test_large_rising_numbers_are_data(load):
     assert list(load(table("year,population", cells))) == ["population", "v"]
 
 
+def test_a_large_duration_is_no_unix_time(load):
+    cells = [f"{n},{round(2e9 + 1e8 * value)}" for n, value in enumerate(V)]
+    assert list(load(table("t,cpu_time", cells))) == ["cpu_time", "v"]
+
+
 def test_a_second_stamp_is_no_variable(load):
     cells = MINUTES.strftime("%Y%m%d%H%M,") + (MINUTES + MINUTES.freq).strftime("%Y%m%d%H%M")
     assert list(load(table("TIMESTAMP_START,TIMESTAMP_END", cells))) == ["v"]

@@ -170,13 +170,18 @@ def _dates_in(columns: Columns, name: str, day_first: bool | None) -> Axis | Non
     counted: tuple[pd.Series, float | None] | None = None
     if (stamps := calendar.from_digits(values, name)) is not None:
         counted = stamps, None
-    elif vocabulary.mentions_time(name):
+    elif vocabulary.mentions_time(name) and _is_in_order(columns, name):
         serial = calendar.from_serial(values) if vocabulary.mentions_date(name) else None
         counted = serial or calendar.from_unix(cells if cells.dtype.kind in "iu" else values)
     if counted is None:
         return None
     columns.checked(name)
     return Axis([name], counted[0].rename(name), counted[1])
+
+
+def _is_in_order(columns: Columns, name: str) -> bool:
+    """A duration such as cpu_time may be as large as a Unix time, but goes up and down."""
+    return vocabulary.is_plainly_time(name) or columns.runs_one_way(name, ties=True)
 
 
 def _only_counts(columns: Columns, axis: Axis) -> bool:

@@ -13,6 +13,8 @@ from echofold.support.advice import option
 from echofold.support.errors import DataError
 
 _MOST_TRIED = 8
+_FEW_SHARED = 0.2
+"""Up to this share, repeated times may be slips, or the hour when summer time ends."""
 
 
 def candidates(columns: Columns, free: Sequence[str]) -> list[str]:
@@ -26,13 +28,19 @@ def _is_discrete(columns: Columns, name: str) -> bool:
     return columns.kinds[name] == "not numbers" or columns.counts_within(name, -(2**53), 2**53)
 
 
-def found(columns: Columns, free: Sequence[str], stamps: pd.Series, resampling: bool) -> list[str]:
-    """The id columns that explain why times are repeated, if any do."""
+def found(
+    columns: Columns, free: Sequence[str], stamps: pd.Series | None, resampling: bool
+) -> list[str]:
+    """The id columns that explain why times are repeated, or that divide a table without any."""
     cells, likely = columns.table.cells, candidates(columns, free)
-    if not _are_shared(stamps):
-        # Sensors that each keep their own clock share no time, but must not be averaged into one.
-        named = filter(vocabulary.is_id, likely if resampling else ())
-        return [name for name in named if _overlap(cells[name], stamps)][:1]
+    named = [name for name in likely if vocabulary.is_id(name)]
+    if stamps is None:
+        return [name for name in named if 1 < cells[name].nunique() <= len(cells) / 10][:1]
+    shared = _shared(stamps)
+    if shared <= _FEW_SHARED:
+        # Sensors that each keep their own clock share few times, but must not be averaged into one.
+        suspects = named if resampling or shared else ()
+        return [name for name in suspects if _overlap(cells[name], stamps)][:1]
     for ids in (*combinations(likely, 1), *combinations(likely, 2)):
         if _explain(cells[list(ids)], stamps):
             return list(ids)
@@ -48,12 +56,12 @@ def found(columns: Columns, free: Sequence[str], stamps: pd.Series, resampling: 
     return []
 
 
-def _are_shared(stamps: pd.Series) -> bool:
-    """Whether so many times are repeated that it is no slip, nor the end of summer time."""
+def _shared(stamps: pd.Series) -> float:
+    """The share of the rows whose time another row has too."""
     index = pd.Index(stamps)
     if index.is_monotonic_increasing and index.is_unique:  # Far quicker than counting.
-        return False
-    return bool(stamps.dropna().duplicated(keep=False).mean() > 0.2)
+        return 0
+    return float(stamps.dropna().duplicated(keep=False).mean())
 
 
 def _explain(ids: pd.DataFrame, stamps: pd.Series) -> bool:

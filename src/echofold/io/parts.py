@@ -29,12 +29,15 @@ def by_names(columns: Columns, free: Sequence[str]) -> Parts:
             parts = _extended(columns, free, parts, ["second"])
         elif chain[-1].startswith("day") and (year or columns.repeat([*parts.values()])):
             parts = with_time_of_day(columns, free, parts)
-        # Without a year, parts that begin again do not give the order.
-        coarsest = parts[chain[0]]
-        is_number = columns.kinds[coarsest] == "numbers"
-        if year or (len(parts) > 1 and is_number and columns.runs_one_way(coarsest, ties=True)):
+        if year or (len(parts) > 1 and _leads(columns, parts[chain[0]])):
             return parts
     return {}
+
+
+def _leads(columns: Columns, name: str) -> bool:
+    """Without a year, the coarsest part must need finer ones, and must not begin again."""
+    is_number = columns.kinds[name] == "numbers"
+    return is_number and columns.repeat([name]) > 0 and columns.runs_one_way(name, ties=True)
 
 
 def with_time_of_day(columns: Columns, free: Sequence[str], parts: Parts) -> Parts:

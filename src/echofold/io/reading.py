@@ -6,6 +6,7 @@ among its columns, and arrange the rows on an even axis.
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import pandas as pd
 
@@ -83,7 +84,7 @@ def read(
     else:
         times = axis.given(facts, _find_all(table, time, "time"), day_first)
     free = _without(free, times.columns)
-    if group is None and times.stamps is not None:
+    if group is None:
         ids = groups.found(facts, free, times.stamps, resampling=resample is not None)
     table.notes.append(_time_note(table, times))
 
@@ -99,10 +100,10 @@ def read(
     return _described(frame, table, names, known, ids)
 
 
-def _several(value: object) -> list:
+def _several(value: Any) -> list[Any]:
     if value is None:
         return []
-    return [value] if isinstance(value, str | Real) else list(value)  # type: ignore[call-overload]
+    return [value] if isinstance(value, str | Real) else list(value)
 
 
 def _without(names: Sequence[str], taken: Sequence[str]) -> list[str]:

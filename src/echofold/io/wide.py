@@ -36,7 +36,7 @@ def unfolded(columns: Columns, missing: list[str]) -> Table | None:
 def _holds_years(columns: Columns, name: str) -> bool:
     if vocabulary.names_part(name, "year"):
         return True
-    return columns.counts_within(name, 1000, 2500) and columns.is_even(name, slack=0, share=0.8)
+    return columns.counts_within(name, 1600, 2200) and columns.is_even(name, slack=0, share=0.8)
 
 
 def _month_columns(columns: Columns, year: str) -> dict[str, int]:

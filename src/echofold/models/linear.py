@@ -141,7 +141,10 @@ class Linear(Model):
                 break
             lags = lags * 3 // 4
         if examples.count < 2:
-            raise DataError("Too few samples: a linear model needs three in a row. Give more.")
+            raise DataError(
+                "Too few samples: a linear model needs three in a row without a gap. Give more, "
+                "or resample to the step at which they were measured."
+            )
         return examples
 
 
