@@ -7,7 +7,7 @@ import numpy as np
 
 from echofold.auto import defaults
 from echofold.auto.traits import Traits
-from echofold.features.reservoir import Reservoir
+from echofold.features.reservoir import sine_units
 from echofold.features.topologies import Random
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
@@ -104,25 +104,13 @@ class FourierFeatures(Family):
 
     def model(self, params: Params, size: int, seed: int) -> Forecaster:
         traits, taps, noise = self.traits, params["taps"], params.get("noise", 0)
-        reservoir = Reservoir(
-            units=size,
-            spectral_radius=0.0,
-            leak=1.0,
-            activation="sine",
-            input_scale=params["input_scale"] / (taps * traits.channels) ** 0.5,
-            bias=np.pi,
-            taps=taps,
-            tap_spacing=max(1, min(params["tap_spacing"], traits.window // taps)),
-        )
-        return Forecaster(
-            reservoir,
-            Ridge(squares=False, direct=True),
-            washout=0,
-            noise=min(noise * traits.error, 0.5) if noise > 2 * self._noises[0] else 0.0,
-            margin=defaults.CLEAN_MARGIN if traits.clean else defaults.MEASURED_MARGIN,
-            unskew=traits.unskew,
-            random_state=seed,
-        )
+        scale = params["input_scale"] / (taps * traits.channels) ** 0.5
+        spacing = max(1, min(params["tap_spacing"], traits.window // taps))
+        reservoir = sine_units(units=size, input_scale=scale, taps=taps, tap_spacing=spacing)
+        noise = min(noise * traits.error, 0.5) if noise > 2 * self._noises[0] else 0.0
+        margin = defaults.CLEAN_MARGIN if traits.clean else defaults.MEASURED_MARGIN
+        model = Forecaster(reservoir, Ridge(squares=False, direct=True), random_state=seed)
+        return model.set_params(washout=0, noise=noise, margin=margin, unskew=traits.unskew)
 
     @property
     def _noises(self) -> tuple[float, float]:
@@ -162,20 +150,10 @@ class Recurrent(FourierFeatures):
             trial.suggest_float(name, *ends, log=name != "spectral_radius")
 
     def model(self, params: Params, size: int, seed: int) -> Forecaster:
-        own = {
-            f"reservoir__{name}": params[name]
-            for name in ("activation", *defaults.RECURRENT_RANGES)
-        }
-        return (
-            super()
-            .model(params, size, seed)
-            .set_params(
-                reservoir__topology=Random(degree=defaults.LINKS),
-                readout__direct=params["direct"],
-                washout=self.traits.washout,
-                **own,
-            )
-        )
+        model, links = super().model(params, size, seed), Random(degree=defaults.LINKS)
+        own = {f"reservoir__{n}": params[n] for n in ("activation", *defaults.RECURRENT_RANGES)}
+        model.set_params(reservoir__topology=links, readout__direct=params["direct"], **own)
+        return model.set_params(washout=self.traits.washout)
 
 
 class KalmanFiltered(FourierFeatures):
@@ -189,10 +167,8 @@ class KalmanFiltered(FourierFeatures):
 
     def starts(self) -> list[Params]:
         scalar = self.traits.variables == 1
-        return [
-            self._tapped(*s)
-            for s in (defaults.FILTER_STARTS, defaults.SCALAR_FILTER_STARTS)[scalar]
-        ]
+        starts = defaults.SCALAR_FILTER_STARTS if scalar else defaults.FILTER_STARTS
+        return [self._tapped(*start) for start in starts]
 
     def suggest(self, trial: "Trial") -> None:
         self._suggest_taps(trial)  # The filter finds its own noise.

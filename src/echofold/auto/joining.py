@@ -33,14 +33,12 @@ def best_joined(
     sets, fitted = folds.sets(defaults.FOLD_ORIGINS, steps), folds.train(models)
 
     def loops_of(members: Sequence[int]) -> list[Predictor]:
-        return [
-            first.joined(rest) for first, *rest in zip(*(fitted[i] for i in members), strict=True)
-        ]
+        by_fold = zip(*(fitted[i] for i in members), strict=True)
+        return [first.joined(rest) for first, *rest in by_fold]
 
     def score(members: Sequence[int]) -> float:
-        return float(
-            np.mean([s.evaluate(p).score for s, p in zip(sets, loops_of(members), strict=True)])
-        )
+        pairs = zip(sets, loops_of(members), strict=True)
+        return float(np.mean([held.evaluate(loop).score for held, loop in pairs]))
 
     singles: list[tuple[int, ...]] = [(i,) for i, loops in enumerate(fitted) if loops]
     scores = dict(zip(singles, thread_map(score, singles), strict=True))

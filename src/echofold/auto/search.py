@@ -59,9 +59,8 @@ class ReservoirSearch:
         return [Rung(max(4, int(size)), share) for size, share in zip(sizes, shares, strict=True)]
 
     def _validation(self) -> ValidationSet:
-        return self.folds.sets(defaults.SEARCH_ORIGINS, min(self.steps, 1 + self.folds.room // 3))[
-            -1
-        ]
+        steps = min(self.steps, 1 + self.folds.room // 3)
+        return self.folds.sets(defaults.SEARCH_ORIGINS, steps)[-1]
 
     def _search(self) -> Search:
         objective = partial(task_map, partial(_validated, self._validation()))

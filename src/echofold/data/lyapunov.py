@@ -38,7 +38,8 @@ def growth_rates(
     total = whole("warmup", warmup, low=0) + whole("intervals", intervals, high=10**8)
     separation = number("separation", separation, 0, above=True)
 
-    directions = _generic_directions(reference.size, count)
+    # Generic, as the axes could lie in an invariant subspace, and the same every time.
+    directions = np.linalg.qr(np.random.default_rng(0).standard_normal((count, reference.size)).T).Q
     stretching = np.empty((total, count))
     for interval in range(total):
         copies = _step(advance, np.vstack([reference, reference + separation * directions.T]))
@@ -62,11 +63,6 @@ def kaplan_yorke(exponents: ArrayLike) -> float:
     if expanding == spectrum.size:
         return float(expanding)
     return float(expanding - spectrum[:expanding].sum() / spectrum[expanding])
-
-
-def _generic_directions(dimension: int, count: int) -> Floats:
-    """Orthonormal columns, the same every time. Axes could lie in an invariant subspace."""
-    return np.linalg.qr(np.random.default_rng(0).standard_normal((count, dimension)).T).Q
 
 
 def _step(advance: Advance, copies: Floats) -> Floats:

@@ -40,9 +40,7 @@ def _against(values: Floats, per_channel: Floats) -> Floats:
     return np.tile(row, (values.shape[1], 1)) if values.ndim == 3 and len(values) > 1 else row
 
 
-def _moments(
-    records: Sequence[Floats], middle: Floats, span: Floats
-) -> tuple[Floats, Floats, Floats]:
+def _moments(records: Sequence[Floats], middle: Floats, span: Floats) -> tuple[Floats, ...]:
     """Mean, deviation and skewness, on a unit range where powers cannot overflow or cancel."""
     sums = np.zeros((4, len(middle)))
     for block in _channel_blocks(records):
@@ -53,11 +51,8 @@ def _moments(
         sums += known.sum(1), unit.sum(1), square.sum(1), np.einsum("ij,ij->i", square, unit)
     mean, square, cube = sums[1:] / sums[0].clip(1)
     deviation = np.sqrt(square - mean**2) + (square == 0)
-    return (
-        middle + mean * span,
-        deviation * span,
-        (cube - 3 * mean * square + 2 * mean**3) / deviation**3,
-    )
+    skewness = (cube - 3 * mean * square + 2 * mean**3) / deviation**3
+    return middle + mean * span, deviation * span, skewness
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,17 +101,14 @@ class Scaling:
             raise DataError(f"Variable {np.isnan(low).argmax() + 1} is all NaN. Leave it out.")
         if not standardize:
             return cls(np.zeros_like(low), np.ones_like(low), low, high, margin)
-        return cls.between(records, low, high, margin)
+        return replace(cls.between(records, low, high), margin=margin)
 
     @classmethod
-    def between(
-        cls, records: Sequence[Floats], low: Floats, high: Floats, margin: float = 0.0
-    ) -> Self:
-        """The same, where the extremes are known already."""
-        mean, deviation, _ = _moments(
-            records, (low + high) / 2, np.where(high > low, high - low, 1)
-        )
-        return cls(mean, deviation, low, high, margin)
+    def between(cls, records: Sequence[Floats], low: Floats, high: Floats) -> Self:
+        """Standard units with no margin, where the extremes are known already."""
+        span = np.where(high > low, high - low, 1)
+        mean, deviation, _ = _moments(records, (low + high) / 2, span)
+        return cls(mean, deviation, low, high, 0.0)
 
     def unskewed(self, records: Sequence[Floats], variables: int) -> Self:
         """With the long tail of each spiky variable drawn in, if there is one."""
@@ -130,9 +122,8 @@ class Scaling:
         bend = replace(self, warp=rough).apply
         blocks = (bend(r[rows])[:, channels] for r in records for rows in row_blocks(r))
         bent = Scaling.of([spooled(blocks, (sum(map(len, records)), len(channels)))])
-        return replace(
-            self, warp=replace(rough, gain=1 / bent.scale, offset=-bent.centre / bent.scale)
-        )
+        warp = replace(rough, gain=1 / bent.scale, offset=-bent.centre / bent.scale)
+        return replace(self, warp=warp)
 
     def covering(self, record: Floats) -> Self:
         """The same units, with a range that includes this record."""

@@ -79,8 +79,8 @@ def training_rows(network: Network, taps: Floats, targets: Floats, usable: np.nd
 
 
 class _Wiring(NamedTuple):
-    sources: Any  # (tap, patch): places in the flattened recent rows.
-    origins: Any  # For each cell, its place in the flattened (output, patch) predictions.
+    sources: Any  # (tap, patch): indices into the flattened recent rows.
+    origins: Any  # For each cell, its index in the flattened (output, patch) predictions.
     common: Any  # (output, feature), of the first kind of patch.
     others: Any  # The patches that are not of that kind,
     their_own: Any  # and their (output, feature, patch) readouts.
@@ -100,8 +100,8 @@ def _wiring(lattice: Lattice) -> _Wiring:
 
 @partial(jax.jit, static_argnames="plan")
 def _swept(groups: list[_Group], plan: _Plan, wiring: _Wiring, states: Any, rows: Any) -> Any:
-    def step(place: tuple[Any, Any], row: Any) -> tuple[Any, Any]:
-        state, recent = place
+    def step(carried: tuple[Any, Any], row: Any) -> tuple[Any, Any]:
+        state, recent = carried
         state, features = _advance(groups, plan, state, recent.ravel()[wiring.sources])
         special = (wiring.their_own * features[:, wiring.others]).sum(axis=1)
         outputs = (wiring.common @ features).at[:, wiring.others].set(special, unique_indices=True)
@@ -117,10 +117,8 @@ def feed_lattice(lattice: Lattice, signals: Floats) -> Floats:
     """As `sweeping.feed_lattice`, but `signals` is left as it is."""
     network, window = lattice.network, lattice.network.window
     arguments = *_prepared(network), _wiring(lattice)
-    states = (
-        jnp.zeros((len(signals), network.units, len(lattice.tiling.kinds))),
-        signals[:, :window],
-    )
+    resting = jnp.zeros((len(signals), network.units, len(lattice.tiling.kinds)))
+    states = resting, signals[:, :window]
     steps, pieces = signals.shape[1] - window, []
     stride = _STEPS_PER_CALL if steps > _STEPS_PER_CALL / 2 else _STEPS_PER_CALL // 8
     for start in range(window, window + steps, stride):

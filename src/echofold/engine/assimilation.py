@@ -50,9 +50,8 @@ class Differentiable:
         """The prediction, and then the Jacobian row by row. Both are linear in those features."""
         network, units, variables = self.network, self.network.units, self.head.variables
         on_units, rest = np.hsplit(self.head.weights, [units])
-        jacobian = np.zeros(
-            (variables, network.window * variables, self.doubled.feature_count(False))
-        )
+        size = network.window * variables
+        jacobian = np.zeros((variables, size, self.doubled.feature_count(False)))
         for tap, (lag, channel) in enumerate(network.taps):
             if channel < variables:
                 column = jacobian[:, lag * variables + channel]
@@ -66,22 +65,17 @@ class Filter:
     """Follows one record from its first sample, a block of samples at a time."""
 
     def __init__(
-        self,
-        model: Differentiable,
-        noise: Noise,
-        limits: Floats,
-        first: Floats,
-        train: bool = False,
+        self, step: Differentiable, noise: Noise, limits: Floats, first: Floats, train: bool = False
     ) -> None:
-        network, variables = model.network, model.head.variables
+        network, variables = step.network, step.head.variables
         require(noise.observation, float, (variables,))
         require(limits, float, (2, variables))
-        self._model, self._noise, self._limits = model, noise, limits
+        self._model, self._noise, self._limits = step, noise, limits
         self._recent = initial_state(network, first).recent
         size = network.window * variables
         self._covariance = aligned_zeros(size, padded(size))
         np.fill_diagonal(self._covariance, 1.0)
-        every = np.arange(model.doubled.feature_count(False) if train else 0)
+        every = np.arange(step.doubled.feature_count(False) if train else 0)
         self._features = every[(every < network.units) | (every >= 2 * network.units)]
         self._sensitivity = aligned_zeros(size, padded(variables * len(self._features) + 1))
 
@@ -106,21 +100,16 @@ class Filter:
         unknown[:, :variables] = np.nan
         start = State(np.zeros(doubled.units), self._recent)
         work = lay_out(doubled, self._model.extended, self._limits, start, unknown)
-        belief = filtering.Belief(
-            np.ascontiguousarray(samples[:, :variables]).copy(),
-            self._noise.observation,
-            self._noise.process,
-            self._covariance,
-            aligned_zeros(variables, self._covariance.shape[1]),
-            *np.empty((2, len(samples), variables)),
-        )
+        observed = samples[:, :variables].copy()
+        noises = self._noise.observation, self._noise.process
+        scratch = aligned_zeros(variables, self._covariance.shape[1])
+        recorded = np.empty((2, len(samples), variables))
+        belief = filtering.Belief(observed, *noises, self._covariance, scratch, *recorded)
         width, count = self._sensitivity.shape[1], len(self._features)
         rows = aligned_zeros(len(samples) * variables if count else 0, width)
-        tracked = filtering.Sensitivity(
-            self._features, self._sensitivity, aligned_zeros(variables, width), rows
-        )
+        gradients = aligned_zeros(variables, width)
+        tracked = filtering.Sensitivity(self._features, self._sensitivity, gradients, rows)
         filtering.run(doubled.tiles, self._model.extended.packed, work, belief, tracked)
         self._recent = work.signal[-self._recent.size :].reshape(self._recent.shape).copy()
-        return FilterOutput(
-            work.predictions, belief.surprises, belief.variances, rows[:, : variables * count + 1]
-        )
+        rows = rows[:, : variables * count + 1]
+        return FilterOutput(work.predictions, belief.surprises, belief.variances, rows)

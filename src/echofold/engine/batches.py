@@ -13,7 +13,7 @@ from echofold.support.threads import thread_map
 _WORTH_THREADS = 1_600_000
 
 
-class _Group:
+class _Lanes:
     """Up to eight runs of a batch. The last one fills spare lanes, unless it is alone."""
 
     def __init__(self, first: int, count: int) -> None:
@@ -36,24 +36,19 @@ def feed_batch(
     predictions, stable_steps = np.empty((count, steps, head.variables)), np.empty(count, int)
     after, is_unknown = empty_states(network, count), np.isnan(future).all()
 
-    def run(group: _Group) -> None:
+    def run(group: _Lanes) -> None:
         # Units are converted here, so that this work is spread over the cores too.
         if is_unknown:
             samples = np.broadcast_to(np.nan, future.shape[1:] + np.shape(group.runs))
         else:
             samples = group.to_lanes(scaling.apply(future[group.runs]))
-        bounds, *place = (group.to_lanes(array[group.runs]) for array in (limits, *states[:2]))
-        done = Runner(network, head, bounds, State(*place), samples, restarts=restarts).finish()
+        bounds, *start = (group.to_lanes(array[group.runs]) for array in (limits, *states[:2]))
+        done = Runner(network, head, bounds, State(*start), samples, restarts=restarts).finish()
         predictions[group.runs] = scaling.undo(group.from_lanes(done.predictions))
-        for whole, part in zip(
-            (stable_steps, *after), (done.stable_steps, *done.after), strict=True
-        ):
+        parts = done.stable_steps, *done.after
+        for whole, part in zip((stable_steps, *after), parts, strict=True):
             whole[group.runs] = group.from_lanes(part)
 
-    groups = [_Group(first, count) for first in range(0, count, LANES)]
-    if count * steps * network.units > _WORTH_THREADS:
-        thread_map(run, groups)
-    else:
-        for group in groups:
-            run(group)
+    each = thread_map if count * steps * network.units > _WORTH_THREADS else map
+    list(each(run, [_Lanes(first, count) for first in range(0, count, LANES)]))
     return Run(predictions, stable_steps, after)

@@ -18,17 +18,11 @@ def side_by_side(networks: Sequence[Network], taps: Integers) -> Network:
         first + n.link_sources + (n.link_sources >= n.units) * (firsts[-1] - n.units)
         for n, first in zip(networks, firsts, strict=False)
     ]
-    return Network(
-        link_weights=np.concatenate([network.link_weights for network in networks]),
-        link_sources=np.concatenate(sources),
-        link_rows=np.cumulative_sum(degrees, include_initial=True),
-        input_weights=np.vstack([_over(taps, n.taps, n.input_weights) for n in networks]),
-        taps=taps,
-        bias=np.concatenate([network.bias for network in networks]),
-        leak=np.concatenate([network.leak for network in networks]),
-        groups=np.concatenate([network.groups for network in networks]),
-        channels=networks[0].channels,
-    )
+    own = ((n.link_weights, n.bias, n.leak, n.groups) for n in networks)
+    links, bias, leak, groups = map(np.concatenate, zip(*own, strict=True))
+    rows, channels = np.cumulative_sum(degrees, include_initial=True), networks[0].channels
+    weights = np.vstack([_over(taps, n.taps, n.input_weights) for n in networks])
+    return Network(links, np.hstack(sources), rows, weights, taps, bias, leak, groups, channels)
 
 
 def join(networks: Sequence[Network], heads: Sequence[Head]) -> tuple[Network, Head]:
@@ -68,13 +62,12 @@ def with_layer(
     (count, received), units = weights.shape, network.units + len(weights)
     earlier = network.link_sources + (network.link_sources >= network.units) * count
     sources = np.tile(units + np.arange(network.units - received, network.units), count)
+    rows = network.link_rows[-1] + received * np.arange(1, count + 1)
     return replace(
         network,
         link_weights=np.append(network.link_weights, weights),
         link_sources=np.append(earlier, sources),
-        link_rows=np.append(
-            network.link_rows, network.link_rows[-1] + received * np.arange(1, count + 1)
-        ),
+        link_rows=np.append(network.link_rows, rows),
         input_weights=np.pad(network.input_weights, [(0, count), (0, 0)]),
         bias=np.append(network.bias, bias),
         leak=np.append(network.leak, np.full(count, leak)),

@@ -64,9 +64,7 @@ def fold_rows(factor: Floats, rows: Floats, triangular: bool = False) -> None:
     """Replace the Fortran-ordered `factor` by the R of the QR of itself stacked on `rows`."""
     count, width = _fitting(factor, rows)
     panel = min(_PANEL, width)
-    scratch = np.empty((2, panel * width))
+    blocks, work = np.empty((2, panel * width))
     reflectors = np.array(rows, order="F")
-    _lapack(
-        "dtpqrt", count, width, count * triangular, panel, factor, width, reflectors, max(count, 1),
-        scratch[0], panel, scratch[1],
-    )  # fmt: skip
+    sizes = count, width, count * triangular, panel
+    _lapack("dtpqrt", *sizes, factor, width, reflectors, max(count, 1), blocks, panel, work)

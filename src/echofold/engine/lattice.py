@@ -74,11 +74,8 @@ class Lattice:
             lined_up = table[patches].swapaxes(1, 2).reshape(len(patches), -1)
             return np.ascontiguousarray(lined_up, np.int64)
 
-        kinds, outputs, features = self.weights.shape
-        return Bundles(
-            sources=interleaved(tiling.windows[:, channels] - lags * (tiling.cells + 1)),
-            targets=interleaved(tiling.cores),
-            kinds=tiling.kinds[patches[:, 0]].astype(np.int64),
-            readouts=pad_rows(self.weights.reshape(-1, features)).reshape(kinds, outputs, -1),
-            runs=patches.shape[1],
-        )
+        sources = interleaved(tiling.windows[:, channels] - lags * (tiling.cells + 1))
+        kinds = tiling.kinds[patches[:, 0]].astype(np.int64)
+        count, outputs, features = self.weights.shape
+        readouts = pad_rows(self.weights.reshape(-1, features)).reshape(count, outputs, -1)
+        return Bundles(sources, interleaved(tiling.cores), kinds, readouts, runs=patches.shape[1])

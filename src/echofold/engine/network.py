@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,19 +106,21 @@ class Network:
         this_step = self.link_sources >= self.units
         sources[slots] = self.link_sources + this_step * (state_size - self.units)
 
-        groups = np.column_stack([_spans(-(-counts // LANES)), _spans(counts), activations])
-        return Tiles(
-            groups=np.ascontiguousarray(groups, np.int64),
-            table=np.ascontiguousarray(np.column_stack([firsts, rows]), np.int64),
-            dense=dense,
-            leak=np.pad(self.leak, (0, LANES)),
-            link_weights=weights,
-            link_sources=sources,
-            tap_offsets=(self.taps @ np.array([-self.channels, 1])).astype(np.int64),
-            units=self.units,
-            hidden=int(self.hidden),
-            state_size=state_size,
-        )
+        groups = _table(_spans(-(-counts // LANES)), _spans(counts), activations)
+        offsets = (self.taps @ np.array([-self.channels, 1])).astype(np.int64)
+        table, leak = _table(firsts, rows), np.pad(self.leak, (0, LANES))
+        sizes = self.units, int(self.hidden), state_size
+        return Tiles(groups, table, dense, leak, weights, sources, offsets, *sizes)
+
+
+def csr_parts(links: Any) -> tuple[Floats, Integers, Integers]:
+    """The first three fields of a `Network`, from a CSR matrix."""
+    return links.data, links.indices, links.indptr
+
+
+def _table(*columns: Integers) -> Integers:
+    """In the one layout that kernels are compiled for."""
+    return np.ascontiguousarray(np.column_stack(columns), np.int64)
 
 
 def _spans(sizes: Integers) -> Integers:

@@ -9,6 +9,7 @@ and are not checked, so kernels see only arrays that `Network` and `Head` have v
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,11 +45,10 @@ def aligned_zeros(*shape: int) -> Floats:
 
 
 class _PackType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Pack")
+    """Numba finds how to store a type by its class."""
 
 
-_PACK = _PackType()
+_PACK = _PackType("Pack")
 
 
 @register_model(_PackType)
@@ -102,9 +102,7 @@ def spread(_: Any, value: Any) -> Any:
 def accumulators(_: Any) -> Any:
     """Room for LANES packs, which LLVM keeps in registers once it unrolls loops over them."""
 
-    def emit(builder: Any) -> Any:
-        return cgutils.alloca_once(builder, _VECTOR, size=LANES)
-
+    emit = partial(cgutils.alloca_once, ty=_VECTOR, size=LANES)
     return types.CPointer(_PACK)(), _emitter(emit)
 
 
@@ -145,10 +143,9 @@ def gather(_: Any, array: Any, indices: Any, offset: Any) -> Any:
 
     def emit(builder: Any, data: Any, table: Any, at: Any) -> Any:
         # Eight plain loads beat the gather instruction on most processors.
-        places = [_element(builder, table, builder.add(at, at.type(i))) for i in range(LANES)]
-        return _vector_of(
-            builder, [_element(builder, data, builder.zext(p, at.type)) for p in places]
-        )
+        found = [_element(builder, table, builder.add(at, at.type(i))) for i in range(LANES)]
+        values = [_element(builder, data, builder.zext(index, at.type)) for index in found]
+        return _vector_of(builder, values)
 
     return _PACK(array, indices, types.intp), _emitter(emit)
 

@@ -40,9 +40,8 @@ def initial_state(network: Network, first_sample: Floats) -> State:
 
 
 def empty_states(network: Network, count: int = 0) -> State:
-    return State(
-        np.zeros((count, network.units)), np.zeros((count, network.window, network.channels))
-    )
+    recent = np.zeros((count, network.window, network.channels))
+    return State(np.zeros((count, network.units)), recent)
 
 
 def stacked(states: Sequence[Any]) -> Any:
@@ -73,8 +72,17 @@ def lay_out(
     With a trailing axis of LANES runs on `limits`, `state` and `samples`, those run side by side.
     """
     restarts = restarts or empty_states(network)
-    _check(network, head, limits, state, samples, features, restarts)
-    runs = samples.shape[2:]
+    runs = (LANES,) * (samples.ndim - 2)
+    # The loop trusts these shapes with raw addresses.
+    if not (
+        samples.shape[1:] == (network.channels, *runs)
+        and state.recent.shape == (network.window, network.channels, *runs)
+        and restarts.units.shape == (len(restarts.recent), network.units)
+        and restarts.recent.shape[1:] == (network.window, network.channels)
+        and limits.shape == (2, limits.shape[1], *runs)
+        and _head_fits(network, head, limits.shape[1], features)
+    ):
+        raise ValueError("The arrays of this model do not fit together.")
     lanes = LANES if runs else 1
     signal = np.empty((network.window + len(samples), *samples.shape[1:]))
     memory = aligned_zeros(2 * network.tiles.state_size + head.packed.shape[1] + LANES, *runs)
@@ -127,31 +135,14 @@ class Runner:
         return Run(predictions, self._work.stable_steps.reshape(runs), after)
 
 
-def _check(
-    network: Network,
-    head: Head,
-    limits: Floats,
-    state: State,
-    samples: Floats,
-    features: Floats,
-    restarts: State,
-) -> None:
-    """The loop trusts these shapes with raw addresses."""
-    runs = (LANES,) * (samples.ndim - 2)
-    fitting = (
-        samples.shape[1:] == (network.channels, *runs)
-        and state.recent.shape == (network.window, network.channels, *runs)
-        and restarts.units.shape == (len(restarts.recent), network.units)
-        and restarts.recent.shape[1:] == (network.window, network.channels)
-        and limits.shape == (2, limits.shape[1], *runs)
-        and limits.shape[1] <= min(head.variables, network.channels)
-        and (not head.mixers or limits.shape[1] == head.variables)
+def _head_fits(network: Network, head: Head, bounded: int, features: Floats) -> bool:
+    return (
+        bounded <= min(head.variables, network.channels)
+        and (not head.mixers or bounded == head.variables)
         and head.weights.shape[1] == network.feature_count(head.squares)
         and (not len(features) or features.shape[1] >= head.packed.shape[1])
         and features.flags.c_contiguous
     )
-    if not fitting:
-        raise ValueError("The arrays of this model do not fit together.")
 
 
 def states_at(
@@ -160,11 +151,9 @@ def states_at(
     """The states after `origins[i]` samples of a record, from one pass over it."""
     if not np.isnan(record[: origins.max()]).any():
         head, limits = empty_head(network, squares=False), limits[:, :0]
-    order = np.argsort(origins)
-    found = empty_states(network, len(origins))
-    runner = Runner(
-        network, head, limits, initial_state(network, record[0]), record[1 : origins.max()]
-    )
+    order, found = np.argsort(origins), empty_states(network, len(origins))
+    start = initial_state(network, record[0])
+    runner = Runner(network, head, limits, start, record[1 : origins.max()])
     for i, origin in zip(order.tolist(), origins[order].tolist(), strict=True):
         runner.run_to(origin - 1)
         found.units[i], found.recent[i] = runner.state()

@@ -6,21 +6,11 @@ holds eight runs side by side, and a pack is one unit in all of them. The same l
 in the same order of operations, so a forecast has the same bits alone as in a batch.
 """
 
+from echofold.engine import packs
 from echofold.engine.activations import activate
 from echofold.engine.compiling import inlined
 from echofold.engine.network import Tiles
-from echofold.engine.packs import (
-    LANES,
-    Pack,
-    accumulators,
-    fma,
-    gather,
-    lane,
-    load,
-    repeat,
-    spread,
-    store,
-)
+from echofold.engine.packs import LANES, Pack, accumulators, fma, load, repeat, spread, store
 from echofold.support.arrays import Floats, Integers
 
 
@@ -45,7 +35,9 @@ def _of_runs(memory: Floats, values: Floats, at: int) -> Pack:
 @inlined
 def _of_sources(memory: Floats, sources: Integers, at: int) -> Pack:
     """The state at the far end of a link."""
-    return load(memory, sources[at] * LANES) if memory.ndim == 2 else gather(memory, sources, at)
+    if memory.ndim == 2:
+        return load(memory, sources[at] * LANES)
+    return packs.gather(memory, sources, at)
 
 
 @inlined
@@ -76,9 +68,9 @@ def _sum_inputs(tiles: Tiles, tile: int, memory: Floats, taps: Floats) -> None:
             received = _of_sources(memory, tiles.link_sources, row * LANES + pack)
             totals[pack] = fma(weight, received, totals[pack])
     # A short tile spills into the next group's units, which are written after it.
-    place = tiles.state_size + tiles.table[tile, 0]
+    first = tiles.state_size + tiles.table[tile, 0]
     for pack in range(runs):
-        store(memory, (place + pack) * runs, totals[pack])
+        store(memory, (first + pack) * runs, totals[pack])
 
 
 @inlined
@@ -129,4 +121,4 @@ def multiply(matrix: Floats, memory: Floats, start: int, out: Floats) -> None:
 
 @inlined
 def _partial_sum(memory: Floats, sums: Pack, part: int) -> Pack:
-    return sums[part] if memory.ndim == 2 else spread(lane(sums[0], part))
+    return sums[part] if memory.ndim == 2 else spread(packs.lane(sums[0], part))

@@ -19,6 +19,9 @@ from echofold.support.threads import core_count, stop_if_abandoned, thread_map, 
 _WORTH_THREADS = 3_000_000
 
 
+Span = tuple[int, int]
+
+
 class _Shared(NamedTuple):
     signal: Floats  # (time, cell + 1), flattened.
     first_row: int
@@ -33,8 +36,7 @@ class _Scratch(NamedTuple):
     memory: Floats
     taps: Floats
     outputs: Floats
-    first: int
-    stop: int
+    bundles: Span
 
 
 @inlined
@@ -52,13 +54,11 @@ def _emit(bundles: Bundles, bundle: int, shared: _Shared, own: _Scratch, step: i
 
 
 @kernel
-def _sweep(
-    tiles: Tiles, bundles: Bundles, shared: _Shared, own: _Scratch, start: int, stop: int
-) -> None:
+def _sweep(tiles: Tiles, bundles: Bundles, shared: _Shared, own: _Scratch, steps: Span) -> None:
     kept = shared.states.shape[1]
-    for step in range(start, stop):
+    for step in range(steps[0], steps[1]):
         now = (shared.first_row + step) * shared.predictions.shape[1]
-        for bundle in range(own.first, own.stop):
+        for bundle in range(own.bundles[0], own.bundles[1]):
             for tap in range(len(tiles.tap_offsets) * runs_in(own.memory)):
                 own.taps[tap] = shared.signal[now + bundles.sources[bundle, tap]]
             for at in range(0, kept, LANES):
@@ -81,9 +81,7 @@ def feed_lattice(lattice: Lattice, signals: Floats) -> Floats:
         raise ValueError("The arrays of this model do not fit together.")
     predictions = np.zeros((count, rows - lattice.network.window, width))
     bundles = lattice.bundles()
-    thread_map(
-        lambda run: _feed_one(lattice, bundles, signals[run], predictions[run]), range(count)
-    )
+    thread_map(lambda i: _feed_one(lattice, bundles, signals[i], predictions[i]), range(count))
     return predictions
 
 
@@ -97,24 +95,20 @@ def _feed_one(lattice: Lattice, bundles: Bundles, signal: Floats, predictions: F
     parts = min(core_count(), count, 2 * products // _WORTH_THREADS)
     with thread_pool(parts) as pool:
         edges = np.linspace(0, count, 1 + (parts if pool else 1)).astype(int).tolist()
-        mine, *theirs = (_scratch(network, bundles, *span) for span in pairwise(edges))
+        mine, *theirs = (_scratch(network, bundles, span) for span in pairwise(edges))
         # Patches read their neighbours, so threads must meet after every step.
         stride = 1 if pool else 1 + WORK_PER_CALL // products
         for start in range(0, steps, stride):
             stop_if_abandoned()
             span = start, min(start + stride, steps)
-            others = [pool.submit(_sweep, tiles, bundles, shared, s, *span) for s in theirs if pool]
-            _sweep(tiles, bundles, shared, mine, *span)
+            others = [pool.submit(_sweep, tiles, bundles, shared, s, span) for s in theirs if pool]
+            _sweep(tiles, bundles, shared, mine, span)
             for future in others:
                 future.result()
 
 
-def _scratch(network: Network, bundles: Bundles, first: int, stop: int) -> _Scratch:
+def _scratch(network: Network, bundles: Bundles, span: Span) -> _Scratch:
     runs, (_, outputs, features) = bundles.runs, bundles.readouts.shape
-    return _Scratch(
-        aligned_zeros(2 * network.tiles.state_size + features + LANES, *[runs] * (runs > 1)),
-        aligned_zeros((len(network.taps) + LANES) * runs),
-        aligned_zeros((outputs + LANES) * runs),
-        first,
-        stop,
-    )
+    memory = aligned_zeros(2 * network.tiles.state_size + features + LANES, *[runs] * (runs > 1))
+    taps = aligned_zeros((len(network.taps) + LANES) * runs)
+    return _Scratch(memory, taps, aligned_zeros((outputs + LANES) * runs), span)

@@ -1,6 +1,7 @@
 """Points in the Poincaré ball: placing them, measuring between them, finding their neighbours."""
 
 import numpy as np
+from numpy.random import Generator
 
 from echofold.support.arrays import Floats, Integers
 
@@ -28,9 +29,7 @@ def euclidean_uniform_radii(shares: Floats, dimension: int, radius: float) -> Fl
 SAMPLINGS = {"hyperbolic": hyperbolic_uniform_radii, "euclidean": euclidean_uniform_radii}
 
 
-def place(
-    count: int, dimension: int, radius: float, sampling: str, rng: np.random.Generator
-) -> Floats:
+def place(count: int, dimension: int, radius: float, sampling: str, rng: Generator) -> Floats:
     """Random points within Euclidean `radius` of the centre, uniform in direction."""
     radii = SAMPLINGS[sampling](rng.random(count), dimension, radius)
     directions = rng.standard_normal((count, dimension))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from echofold.engine.activations import LINEAR, SINE
-from echofold.engine.network import Network
+from echofold.engine.network import Network, csr_parts
 from echofold.features.reservoir import DEFAULT_UNITS, DISTRIBUTIONS, tap_table
 from echofold.features.topologies import Ring
 from echofold.support import checks, limits
@@ -64,19 +64,12 @@ class TwinRings(Settings):
         leak = checks.number("leak", self.leak, 0, 1, above=True)
         scale = checks.number("input_scale", self.input_scale, 0, 1e6, above=True)
         first, second = (scale * DISTRIBUTIONS["sign"](rng, (units, len(taps))) for _ in range(2))
-        links = self._links(units, rng)
-        return Network(
-            link_weights=links.data,
-            link_sources=links.indices,
-            link_rows=links.indptr,
-            input_weights=np.vstack([first - second, first + second, np.zeros_like(first)]),
-            taps=taps,
-            bias=np.repeat([np.pi / 2, 0, 0], units),  # A cosine is a sine a quarter turn on.
-            leak=np.repeat([leak, leak, 1.0], units),
-            groups=np.array([[2 * units, SINE], [units, LINEAR]]),
-            channels=variables + inputs,
-            hidden=2 * units,
-        )
+        links, channels = self._links(units, rng), variables + inputs
+        weights = np.vstack([first - second, first + second, np.zeros_like(first)])
+        bias = np.repeat([np.pi / 2, 0, 0], units)  # A cosine is a sine a quarter turn on.
+        leaks = np.repeat([leak, leak, 1.0], units)
+        groups, hidden = np.array([[2 * units, SINE], [units, LINEAR]]), 2 * units
+        return Network(*csr_parts(links), weights, taps, bias, leaks, groups, channels, hidden)
 
     def _links(self, units: int, rng: np.random.Generator) -> sparse.csr_array:
         ring = checks.number("ring_weight", self.ring_weight, 0, 1e6) * Ring()(units, rng)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from echofold.engine.activations import ACTIVATIONS
-from echofold.engine.network import Network
+from echofold.engine.network import Network, csr_parts
 from echofold.features.spectrum import spectral_radius
 from echofold.features.topologies import Random
 from echofold.support import checks, limits
@@ -86,19 +86,10 @@ class Reservoir(Settings):
         bias = checks.number("bias", self.bias, 0, 1e6)
         groups = np.concatenate([self._groups(size) for size in sizes])
         links = self._links(sizes, rng)
-        input_weights = np.zeros((units, len(taps)))
-        input_weights[: sizes[0]] = self._input_weights((sizes[0], len(taps)), rng)
-        return Network(
-            link_weights=links.data,
-            link_sources=links.indices,
-            link_rows=links.indptr,
-            input_weights=input_weights,
-            taps=taps,
-            bias=rng.uniform(-bias, bias, units),
-            leak=np.full(units, leak),
-            groups=groups,
-            channels=variables + inputs,
-        )
+        weights = np.zeros((units, len(taps)))
+        weights[: sizes[0]] = self._input_weights((sizes[0], len(taps)), rng)
+        biases, leaks = rng.uniform(-bias, bias, units), np.full(units, leak)
+        return Network(*csr_parts(links), weights, taps, biases, leaks, groups, variables + inputs)
 
     def describe(self) -> str:
         """Name it for a report.
@@ -147,6 +138,12 @@ class Reservoir(Settings):
         names = self.activation if several else [self.activation]
         codes = [ACTIVATIONS.index(checks.choice("activation", n, ACTIVATIONS)) for n in names]
         return np.column_stack([_shares(units, len(codes)), codes])
+
+
+def sine_units(**settings: Any) -> Reservoir:
+    """Random Fourier features, unless `settings` give them links or a leak."""
+    plain = Reservoir(spectral_radius=0.0, leak=1.0, activation="sine", bias=np.pi)
+    return plain.set_params(**settings)
 
 
 def tap_table(variables: int, inputs: int, taps: int = 1, spacing: int = 1) -> Integers:

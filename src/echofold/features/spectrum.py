@@ -1,11 +1,13 @@
 """The spectral radius of a sparse matrix, including those on which eigensolvers stumble."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from echofold.engine.powers import apply_power
-from echofold.support.arrays import Floats
+from echofold.engine.compiling import kernel
+from echofold.support.arrays import Floats, Integers
 from echofold.support.threads import serial_blas
 
 _SMALL = 48  # Up to here, finding every eigenvalue is quickest.
@@ -50,9 +52,9 @@ def _radius_of_connected(matrix: sparse.csr_array) -> float:
 
 
 def _bandwidth(matrix: sparse.csr_array) -> int:
-    places = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
+    ranks = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
     rows, columns = matrix.nonzero()
-    return int(np.abs(places[rows] - places[columns]).max())
+    return int(np.abs(ranks[rows] - ranks[columns]).max())
 
 
 def _perron_root(matrix: sparse.csr_array) -> float:
@@ -71,13 +73,10 @@ def _radius_by_arnoldi(matrix: sparse.csr_array) -> float:
     estimate, start = _growth_rate(matrix, rounds=4)
     if estimate == 0:
         raise linalg.ArpackError(-9)
-    scaled = matrix / estimate
-    power = linalg.LinearOperator(
-        matrix.shape, lambda v: apply_power(scaled, v, _POWER), dtype=float
-    )
-    values = linalg.eigs(
-        power, k=2, ncv=24, v0=start, tol=1e-11, maxiter=100, return_eigenvectors=False, rng=0
-    )
+    product = partial(_apply_power, matrix / estimate, power=_POWER)
+    power = linalg.LinearOperator(matrix.shape, product, dtype=float)
+    arnoldi = {"k": 2, "ncv": 24, "tol": 1e-11, "maxiter": 100, "rng": 0}
+    values = linalg.eigs(power, v0=start, return_eigenvectors=False, **arnoldi)
     return float(estimate * np.abs(values).max() ** (1 / _POWER))
 
 
@@ -89,9 +88,30 @@ def _growth_rate(matrix: sparse.csr_array, rounds: int) -> tuple[float, Floats]:
     vector = np.random.default_rng(0).random(matrix.shape[0])
     growths = np.empty(rounds)
     for i in range(rounds):
-        vector = apply_power(scaled, vector, _POWER)
+        vector = _apply_power(scaled, vector, _POWER)
         growths[i] = np.abs(vector).max()
         if growths[i] == 0:
             return 0.0, vector
         vector /= growths[i]
     return float(bound * np.exp(np.log(growths[rounds // 2 :]).mean() / _POWER)), vector
+
+
+@kernel
+def _iterate(weights: Floats, sources: Integers, rows: Integers, pair: Floats, power: int) -> None:
+    for step in range(power):
+        old, new = pair[step % 2], pair[1 - step % 2]
+        for row in range(len(new)):
+            total = 0.0
+            for link in range(rows[row], rows[row + 1]):
+                total += weights[link] * old[sources[link]]
+            new[row] = total
+
+
+def _apply_power(matrix: sparse.csr_array, vector: Floats, power: int) -> Floats:
+    """matrix^power · vector, for a square CSR matrix."""
+    pair = np.empty((2, matrix.shape[0]))
+    pair[0] = vector.ravel()
+    # Unsigned indices spare the loop a test for negative ones.
+    sources, rows = matrix.indices.astype(np.uint32), matrix.indptr.astype(np.uint32)
+    _iterate(matrix.data, sources, rows, pair, power)
+    return pair[power % 2]

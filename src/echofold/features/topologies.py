@@ -72,13 +72,10 @@ class Hyperbolic(Settings):
             >>> ef.topologies.Hyperbolic().place(20, np.random.default_rng(0)).shape
             (20, 2)
         """
-        return geometry.place(
-            units,
-            checks.whole("dimension", self.dimension, 2, 1000),
-            checks.number("radius", self.radius, 0, 1 - 1e-9, above=True),
-            checks.choice("sampling", self.sampling, geometry.SAMPLINGS),
-            rng,
-        )
+        dimension = checks.whole("dimension", self.dimension, 2, 1000)
+        radius = checks.number("radius", self.radius, 0, 1 - 1e-9, above=True)
+        sampling = checks.choice("sampling", self.sampling, geometry.SAMPLINGS)
+        return geometry.place(units, dimension, radius, sampling, rng)
 
     def __call__(self, units: int, rng: np.random.Generator) -> sparse.csr_array:
         sigma = checks.number("sigma", self.sigma, 0, above=True)
@@ -172,9 +169,8 @@ class SmallWorld(Settings):
         offsets = np.tile(np.arange(1, per_side + 1), units)
         moved = rng.random(len(near)) < checks.number("rewiring", self.rewiring, 0, 1)
         offsets[moved] = rng.integers(1, max(units, 2), moved.sum())
-        edges = sparse.csr_array(
-            (np.ones(len(near)), (near, (near + offsets) % units)), (units,) * 2
-        )
+        far = (near + offsets) % units
+        edges = sparse.csr_array((np.ones(len(near)), (near, far)), (units, units))
         matrix = edges + edges.T
         matrix.data = rng.uniform(-1, 1, matrix.nnz)
         return matrix

@@ -10,11 +10,10 @@ import numpy as np
 from echofold.data.cleaning import without_wild_values
 from echofold.data.fields import GridSchema, as_field, grid_of
 from echofold.data.series import Record
-from echofold.fields.designing import Given
-from echofold.fields.family import PatchFamily
+from echofold.fields.family import Given, PatchFamily
 from echofold.fields.grid import Grid
 from echofold.fields.loop import FieldLoop
-from echofold.fields.search import STAGES, FieldSearch, full_size, too_few
+from echofold.fields.search import STAGES, WORK, FieldSearch, too_few
 from echofold.fields.training import train_all
 from echofold.fields.units import Climatology
 from echofold.models.base import Model
@@ -98,9 +97,8 @@ class FieldForecaster(Model):
         Returns:
             The patches and their readouts.
         """
-        return self._trained(
-            GridSchema(variables, flat=False, shape=(variables,)), records, variables
-        )
+        schema = GridSchema(variables, flat=False, shape=(variables,))
+        return self._trained(schema, records, variables)
 
     def _as_record(self, data: Any, what: str, like: Any = None) -> Record:
         return as_field(data, what.replace("series", "field"), like)
@@ -130,11 +128,10 @@ class FieldForecaster(Model):
         family = PatchFamily(grid, climate, given, samples=len(rows))
         if not given.complete:
             with serial_blas(), progress("Choosing a model", STAGES, show) as advance:
-                loop, report, intervals = FieldSearch(
-                    family, rows, effort, device, rng, advance
-                ).run()
+                search = FieldSearch(family, rows, effort, device, rng, advance)
+                loop, report, intervals = search.run()
             return Fitted.of(loop, record, report=report, intervals=intervals.after(rows))
-        design = family.model(family.plain(), full_size(effort), int(rng.integers(2**31)))
+        design = family.model(family.plain(), WORK[-1] * effort, int(rng.integers(2**31)))
         with serial_blas():
             if (found := train_all([design], rows, device)[0]) is None:
                 raise too_few()

@@ -28,11 +28,11 @@ class Grid:
     periodic: tuple[bool, ...]
 
     def offsets(self, layout: PatchLayout) -> tuple[Integers, int]:
-        """(cell, axis) places of a window from its patch's corner, and how many are the patch."""
+        """(cell, axis) offsets of a window from its patch's corner, and how many are the patch."""
         spans = [self._span(axis, layout) for axis in range(self.live.ndim)]
-        places = _product(spans)
-        inside = ((places >= 0) & (places < self.core(layout))).all(axis=1)
-        return np.concatenate([places[inside], places[~inside]]), int(inside.sum())
+        cells = _product(spans)
+        inside = ((cells >= 0) & (cells < self.core(layout))).all(axis=1)
+        return np.concatenate([cells[inside], cells[~inside]]), int(inside.sum())
 
     def core(self, layout: PatchLayout) -> Integers:
         return np.minimum(self.live.shape, layout.patch)
@@ -42,9 +42,9 @@ class Grid:
         (offsets, core), shape, none = self.offsets(layout), self.live.shape, self.live.size
         corners = _product([np.arange(0, size, layout.patch) for size in shape])
         numbers = np.where(self.live, np.arange(none, dtype=np.int32).reshape(shape), none)
-        places = [corners[:, None, axis] + offsets[:, axis] for axis in range(len(shape))]
-        beyond = np.array([(p < 0) | (p >= size) for p, size in zip(places, shape, strict=True)])
-        windows = numbers[tuple(p % size for p, size in zip(places, shape, strict=True))]
+        cells = [corners[:, None, axis] + offsets[:, axis] for axis in range(len(shape))]
+        beyond = np.array([(p < 0) | (p >= size) for p, size in zip(cells, shape, strict=True)])
+        windows = numbers[tuple(p % size for p, size in zip(cells, shape, strict=True))]
         windows[beyond[~np.array(self.periodic)].any(axis=0)] = none
         cores = np.where(beyond[..., :core].any(axis=0), none, windows[:, :core])
         needed = (cores < none).any(axis=1)
@@ -55,8 +55,8 @@ class Grid:
         """Along one axis. A window never wraps onto itself, nor reaches farther than any cell."""
         size, core = self.live.shape[axis], self.core(layout)[axis]
         if not self.periodic[axis]:
-            reach = min(layout.overlap, (size - 1) // core * core)
-            return np.arange(-reach, core + reach)
+            margin = min(layout.overlap, (size - 1) // core * core)
+            return np.arange(-margin, core + margin)
         extra = min(2 * layout.overlap, size - core)
         return np.arange(core + extra) - extra // 2
 

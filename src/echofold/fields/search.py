@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from echofold.fields.designing import Size
 from echofold.fields.family import PatchFamily
 from echofold.fields.loop import FieldLoop
 from echofold.fields.training import Design, train_all
@@ -24,7 +23,7 @@ from echofold.support.tasks import task_map
 STAGES = 6
 
 # At an effort of 1, for each rung: the products in one fit, and the values in its forecasts.
-_WORK = 3e9, 4e10, 5e11
+WORK = 3e9, 4e10, 5e11
 _VALUES = 2e5, 1e6
 _MOST_VALUES, _MOST_ORIGINS = 3_000_000, 48
 _BATCH = 8
@@ -35,14 +34,7 @@ _VALIDATED_FROM, _TESTED_FROM = 0.7, 0.85
 _ENDURANCE, _LONGEST_RUN = 8, 500
 
 
-class Found(NamedTuple):
-    predictor: FieldLoop
-    report: Assessment
-    intervals: Intervals
-
-
-def full_size(effort: float) -> Size:
-    return Size(_WORK[-1] * effort, _WORK[-1] * effort)
+Found = tuple[FieldLoop, Assessment, Intervals]
 
 
 def too_few() -> DataError:
@@ -97,8 +89,7 @@ class FieldSearch:
     def _finished(self, best: Trial, steps: int, trials: int) -> Found:
         """Test the choice, and fit it again to the whole record, with more examples if need be."""
         test, validated = self._held(_TESTED_FROM, 1, steps, 2 * _VALUES[1]), best.model[1]
-        size = Size(max(best.size.work, self._size(2).work / 4), best.size.for_units)
-        design = self.family.model(best.params, size, best.seed)
+        design = self.family.model(best.params, best.size, best.seed, self._size(2) / 4)
         (final,) = train_all([design], self.record, self.device)
         unseen = test.forecast(validated.on(self.device))
         before = test.scores(unseen).score - _unsteadiness(test, validated)
@@ -107,22 +98,18 @@ class FieldSearch:
             final = validated
         means, newest = self.family.climate.cells.centre, test.records[0][test.origins[0] - 1, None]
         simple = {"mean": means, "persistence": np.where(np.isnan(newest), means, newest)}
-        report = Assessment.of(
-            {name: test.backtest(f) for name, f in ({OURS: unseen.values} | simple).items()},
-            None,
-            chosen=self.family.describe(best.params, design),
-            test_samples=len(self.record) - self._row(_TESTED_FROM),
-            trials=trials,
-        )
+        tests = {name: test.backtest(f) for name, f in ({OURS: unseen.values} | simple).items()}
+        chosen = self.family.describe(best.params, design)
+        samples = len(self.record) - self._row(_TESTED_FROM)
+        report = Assessment.of(tests, None, chosen=chosen, test_samples=samples, trials=trials)
         self.advance()
-        return Found(final, report, Intervals.of([unseen.values - test.truth], [test]))
+        return final, report, Intervals.of([unseen.values - test.truth], [test])
 
     def _search(self, held: ValidationSet) -> Search:
-        def objective(
-            designs: list[Design],
-        ) -> list[tuple[tuple[Design, FieldLoop | None], Scores]]:
+        def objective(designs: list[Design]) -> list[tuple[Any, Scores]]:
+            """Each trial's model is its design and its loop, which is None if training failed."""
             # Each new shape of model is compiled anew for a GPU, which only the largest repay.
-            device = self.device if designs[0].work >= self._size(2).work else CPU
+            device = self.device if designs[0].work >= self._size(2) else CPU
             loops = train_all(designs, self.record[: self._row(_VALIDATED_FROM)], device)
             scores = task_map(partial(_scores, held, device), loops)
             return list(zip(zip(designs, loops, strict=True), scores, strict=True))
@@ -140,9 +127,8 @@ class FieldSearch:
         deviations = self.family.climate.deviations
         return ValidationSet.of([self.record], [span], count, steps, deviations).compact(lead)
 
-    def _size(self, rung: int) -> Size:
-        work = _WORK[rung] * (self.effort if rung else min(self.effort, 4) ** 0.7)
-        return Size(work, work)
+    def _size(self, rung: int) -> float:
+        return WORK[rung] * (self.effort if rung else min(self.effort, 4) ** 0.7)
 
     def _row(self, share: float) -> int:
         return round(share * len(self.record))

@@ -1,7 +1,7 @@
 """Training the readouts of a lattice, in shards that any core or worker can take."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -79,8 +79,8 @@ def _closed(design: Design, readouts: list[Floats | None]) -> FieldLoop | None:
     return FieldLoop(lattice, design.units)
 
 
-def _combined(parts: Iterable[_Reduced], design: Design, device: str) -> Floats | None:
-    _, count, sound, found = next(parts := iter(parts))
+def _combined(parts: Iterator[_Reduced], design: Design, device: str) -> Floats | None:
+    _, count, sound, found = next(parts)
     for part in parts:
         found.merge(part.found)
         count, sound = count + part.examples, sound and part.sound
@@ -100,9 +100,8 @@ def _shards(owner: int, design: Design, record: Floats, device: str) -> Iterator
     slots = -(-room // (_RUN * settling(network))) if network.remembers else room
     length = room // slots
     # Merging costs as much as a third of `features` more rows.
-    rows = max(
-        4 * features, min(_SHARD_PRODUCTS // features**2, _SHARD_VALUES // len(network.taps))
-    )
+    affordable = min(_SHARD_PRODUCTS // features**2, _SHARD_VALUES // len(network.taps))
+    rows = max(4 * features, affordable)
     for kind, patches in enumerate(design.tiling.members):
         count = min(slots * len(patches), -(-design.examples // length))
         runs = np.sort(rng.choice(slots * len(patches), count, replace=False))
@@ -154,9 +153,8 @@ def _absorb(summary: Summary, shard: Shard) -> None:
     usable, width = shard.usable.ravel(), len(summary.triangle)
     taps, changes = (array.reshape(len(usable), -1) for array in (shard.taps, shard.changes))
     channels = np.arange(taps.shape[1])
-    flat = replace(
-        shard.network, taps=np.column_stack([0 * channels, channels]), channels=len(channels)
-    )
+    newest = np.column_stack([0 * channels, channels])
+    flat = replace(shard.network, taps=newest, channels=len(channels))
     head, state = empty_head(flat, squares=False), initial_state(flat, taps[0])
     for start in range(0, len(taps), _BLOCK_ROWS):
         rows = np.arange(start, min(start + _BLOCK_ROWS, len(taps)))

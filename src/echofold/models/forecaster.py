@@ -9,18 +9,17 @@ import numpy as np
 from echofold.data.scaling import Scaling
 from echofold.data.series import Name, Record
 from echofold.engine.network import Network
-from echofold.engine.running import stacked
+from echofold.engine.running import State, stacked
 from echofold.features.reservoir import Reservoir
 from echofold.models import systems
 from echofold.models.base import Model
 from echofold.models.fitted import Fitted
 from echofold.models.intervals import Deferred
 from echofold.models.records import training_records
-from echofold.models.updating import relearned
 from echofold.predictors.base import Predictor
-from echofold.predictors.systems import widened
+from echofold.predictors.systems import SystemPredictor, Trace, widened
 from echofold.readouts.base import Readout
-from echofold.readouts.examples import Examples, segment_of
+from echofold.readouts.examples import Examples, Segment, segment_of, usable_targets
 from echofold.readouts.ridge import Ridge
 from echofold.selection.scores import Scores
 from echofold.selection.splits import ValidationSet
@@ -118,9 +117,8 @@ class Forecaster(Model):
         if inputs is not None:
             raise SettingError("Known inputs work with one system only. Leave out the labels.")
         groups = systems.by_label(y, labels).items()
-        self.fitted_ = self._learn_systems(
-            {label: training_records(own, None, self._as_record)[0] for label, own in groups}
-        )
+        records = {label: training_records(own, None, self._as_record)[0] for label, own in groups}
+        self.fitted_ = self._learn_systems(records)
         return self
 
     def train(self, records: list[Floats], variables: int) -> Predictor:
@@ -152,7 +150,7 @@ class Forecaster(Model):
         """
         checks.number("forgetting", forgetting, 0, 1, above=True)
         record = self._continuation(new, inputs)
-        predictor = relearned(self._fitted, record.values, forgetting)
+        predictor = _relearned(self._fitted, record.values, forgetting)
         self.fitted_ = replace(self._advanced(record), predictor=predictor)
         return self
 
@@ -256,12 +254,12 @@ class Forecaster(Model):
             return systems.recognise(self._fitted.systems, y, what, evidence)
         return super()._recognise(y, what, evidence)
 
-    def _trace(self, data: Any, steps: int) -> systems.Trace:
+    def _trace(self, data: Any, steps: int) -> Trace:
         if self._fitted.input_schema:
             raise SettingError("Weights over time are not available with known inputs.")
         fitted, record = self._recognise(data, "The record", None)
         future = self._upcoming(fitted, checks.whole("steps", steps, 0) + 1, None)[0]
-        return cast(systems.SystemPredictor, fitted.predictor).trace(record.values, future)
+        return cast(SystemPredictor, fitted.predictor).trace(record.values, future)
 
     def _examples(self, groups: list[list[Floats]], variables: int) -> Examples:
         """Check the settings, draw the network, and line up each system's records."""
@@ -309,3 +307,20 @@ def _too_few(records: list[Floats], needed: int) -> DataError:
         f"Too few samples: the series has {len(longest)}, and this model needs at least {needed}. "
         f"Give more, or lower washout.{hint}"
     )
+
+
+def _relearned(fitted: Fitted, samples: Floats, forgetting: float) -> Predictor:
+    """The predictor after these samples. The old one is left as it was."""
+    loop: Any = fitted.predictor
+    if not hasattr(getattr(loop, "head", None), "updated"):
+        if forgetting < 1:
+            raise SettingError("Only a Ridge readout learns from updates. Leave out forgetting.")
+        return loop
+    network, scaling = loop.network, loop.scaling.covering(samples)
+    end = State(*(array[0] for array in fitted.state))
+    usable = usable_targets(np.vstack([end.recent, samples]), network, loop.washout, settled=True)
+    segment = Segment(samples, scaling, usable[network.window :], end)
+    # The state so far seeds the noise, so that each update draws its own and a rerun the same.
+    seed = int(end.units.view("u8").sum())
+    examples = Examples(network, [segment], loop.head.variables, loop.washout, seed=seed)
+    return replace(loop, head=loop.head.updated(examples, forgetting), scaling=scaling)

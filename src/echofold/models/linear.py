@@ -7,7 +7,7 @@ from scipy import sparse
 
 from echofold.data.scaling import Scaling
 from echofold.data.spooling import row_blocks, spooled
-from echofold.engine.network import Head, Network
+from echofold.engine.network import Head, Network, csr_parts
 from echofold.engine.running import empty_states
 from echofold.features.reservoir import tap_table
 from echofold.features.spectrum import spectral_radius
@@ -26,18 +26,9 @@ _EXAMPLES_PER_WEIGHT = 4
 
 def delay_line(variables: int, channels: int, lags: int) -> Network:
     taps = tap_table(variables, channels - variables, lags)
-    nothing, no_index = np.zeros(0), np.zeros(0, int)
-    return Network(
-        link_weights=nothing,
-        link_sources=no_index,
-        link_rows=np.zeros(1, int),
-        input_weights=np.zeros((0, len(taps))),
-        taps=taps,
-        bias=nothing,
-        leak=nothing,
-        groups=no_index.reshape(0, 2),
-        channels=channels,
-    )
+    links, nothing = csr_parts(sparse.csr_array((0, 0))), np.zeros(0)
+    weights, groups = np.zeros((0, len(taps))), np.zeros((0, 2), int)
+    return Network(*links, weights, taps, nothing, nothing, groups, channels)
 
 
 def _closed(network: Network, weights: Floats, scaling: Scaling) -> ClosedLoop:
@@ -113,26 +104,22 @@ class Linear(Model):
 
     def _train_each(self, records: list[Floats], variables: int) -> ClosedLoop:
         channels = records[0].shape[1]
-        network = delay_line(
-            variables, channels, min(checks.whole("lags", self.lags), max(map(len, records)))
-        )
-        place = {tap: 1 + i for i, tap in enumerate(map(tuple, network.taps))}
+        network = delay_line(variables, channels, self._most_lags(records))
+        column = {tap: 1 + i for i, tap in enumerate(map(tuple, network.taps))}
         weights = np.zeros((variables, network.feature_count(False)))
         for variable, row in enumerate(weights):
             own = [variable, *range(variables, channels)]
-            alone = [
-                spooled((r[rows, own] for rows in row_blocks(r)), (len(r), len(own)))
-                for r in records
-            ]
-            loop = Linear(self.lags).train(alone, 1)
-            row[[0, *(place[lag, own[channel]] for lag, channel in loop.network.taps)]] = (
-                loop.head.weights[0]
-            )
+            loop = Linear(self.lags).train([_columns(record, own) for record in records], 1)
+            taps = [column[lag, own[channel]] for lag, channel in loop.network.taps]
+            row[[0, *taps]] = loop.head.weights[0]
         return _closed(network, weights, Scaling.of(records, margin=_MARGIN))
+
+    def _most_lags(self, records: list[Floats]) -> int:
+        return min(checks.whole("lags", self.lags), max(map(len, records)))
 
     def _examples(self, records: list[Floats], variables: int) -> Examples:
         scaling, channels = Scaling.of(records, margin=_MARGIN), records[0].shape[1]
-        lags = min(checks.whole("lags", self.lags), max(map(len, records)))
+        lags = self._most_lags(records)
         while True:
             network = delay_line(variables, channels, lags)
             segments = [segment_of(record, scaling, network, 0) for record in records]
@@ -143,6 +130,10 @@ class Linear(Model):
         if examples.count < 2:
             raise DataError("Too few samples: a linear model needs three in a row. Give more.")
         return examples
+
+
+def _columns(record: Floats, own: list[int]) -> Floats:
+    return spooled((record[rows, own] for rows in row_blocks(record)), (len(record), len(own)))
 
 
 def _without_growth(weights: Floats, network: Network) -> Floats:

@@ -45,10 +45,8 @@ class Analogues(Predictor):
     def _index(self) -> tuple[Integers, Floats, Floats]:
         """The row after each window that may match, those windows, and half their squared norms."""
         spans = zip(np.r_[0, self.stops[:-1]], self.stops, strict=True)
-        rows = np.concatenate(
-            [np.arange(a + self.window, b - min(_SEQUEL, (b - a) // 4)) for a, b in spans]
-        )
-        channels = self.samples.shape[1]
+        ranges = [np.arange(a + self.window, b - min(_SEQUEL, (b - a) // 4)) for a, b in spans]
+        rows, channels = np.concatenate(ranges), self.samples.shape[1]
         views = sliding_window_view(self.samples.ravel(), self.window * channels)[::channels]
         windows = views[rows - self.window]
         return rows, windows, np.einsum("ij,ij->i", windows, windows) / 2
@@ -73,9 +71,8 @@ class Analogues(Predictor):
             pieces.append(self.samples[row : min(stop, row + steps), : self.variables])
             steps -= len(pieces[-1])
             if steps and stop not in sequels:
-                sequels[stop] = self._matches(self.samples[None, stop - self.window : stop], 1)[
-                    0, 0
-                ]
+                end = self.samples[None, stop - self.window : stop]
+                sequels[stop] = self._matches(end, 1)[0, 0]
             row = sequels.get(stop, stop)
         return np.concatenate(pieces)
 
@@ -84,10 +81,8 @@ class Analogues(Predictor):
 
     def roll(self, state: Floats, future: Floats) -> Rollout:
         steps, sequels = future.shape[1], dict[int, int]()
-        copies = [
-            sum(self._copy(row, steps, sequels) for row in rows) / len(rows)
-            for rows in self._matches(state, self.neighbours)
-        ]
+        matches = self._matches(state, self.neighbours)
+        copies = [sum(self._copy(r, steps, sequels) for r in rows) / len(rows) for rows in matches]
         return Rollout.stable(self.scaling.undo(np.array(copies)))
 
     def advance(self, state: Floats, samples: Floats) -> Floats:

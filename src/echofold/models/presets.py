@@ -16,14 +16,9 @@ from echofold.support import checks
 
 def _hyper(geometry: str = "hyperbolic") -> Forecaster:
     # The paper's settings. Its raw data gave larger inputs, and an offset that acted as a bias.
-    reservoir = Reservoir(
-        units=300,
-        topology=topologies.Hyperbolic(metric=geometry, sampling=geometry),
-        spectral_radius=0.99,
-        activation=("tanh", "sine", "linear"),
-        input_scale=0.7,
-    )
-    return Forecaster(reservoir)
+    wiring = topologies.Hyperbolic(metric=geometry, sampling=geometry)
+    reservoir = Reservoir(units=300, topology=wiring, spectral_radius=0.99, input_scale=0.7)
+    return Forecaster(reservoir.set_params(activation=("tanh", "sine", "linear")))
 
 
 def _aerc() -> Forecaster:
@@ -33,15 +28,8 @@ def _aerc() -> Forecaster:
 
 def _gated() -> Forecaster:
     # Sine units reach the smallest errors on smooth systems, and tanh units cope with spikes.
-    reservoir = Reservoir(
-        units=800,
-        spectral_radius=0.4,
-        leak=0.7,
-        activation=("sine", "tanh"),
-        input_scale=0.2,
-        bias=2.0,
-    )
-    return Forecaster(reservoir, Gated(), margin=0.5)
+    reservoir = Reservoir(units=800, spectral_radius=0.4, leak=0.7, input_scale=0.2, bias=2.0)
+    return Forecaster(reservoir.set_params(activation=("sine", "tanh")), Gated(), margin=0.5)
 
 
 PRESETS: dict[str, Callable[[], Model]] = {

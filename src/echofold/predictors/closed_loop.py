@@ -66,18 +66,14 @@ class ClosedLoop(Predictor):
         limits = self.scaling.covering(record).limits(seen[:1])[:, : self.head.variables]
         if self.head.noise:
             return self.scaling.undo(self._filter(limits, seen[0]).take(seen[1:]).predictions)
-        run = Runner(
-            self.network, self.head, limits, initial_state(self.network, seen[0]), seen[1:]
-        )
-        return self.scaling.undo(run.finish().predictions)
+        start = initial_state(self.network, seen[0])
+        run = Runner(self.network, self.head, limits, start, seen[1:]).finish()
+        return self.scaling.undo(run.predictions)
 
     def check_state(self, state: State) -> None:
         """A reservoir knows nothing of values that it has not seen."""
-        newest, low, high = (
-            self.scaling.undo(state.recent[:, -1]),
-            self.scaling.low,
-            self.scaling.high,
-        )
+        newest = self.scaling.undo(state.recent[:, -1])
+        low, high = self.scaling.low, self.scaling.high
         outside = (np.maximum(low - newest, newest - high) > (high - low) * 1.001).any(axis=0)
         if self.network.units and (outside := outside & (high > low)).any():
             i = outside.argmax()

@@ -34,27 +34,24 @@ class Exponents(NamedTuple):
 
 def exponents_of(flow: Flow, start: Floats, count: int, steps: int) -> Exponents:
     with serial_blas():
-        rough = _rates(flow, start, count, interval=1, intervals=200)[0].mean(axis=0)
+        rough = _rates(flow, start, count, steps=1, times=200)[0].mean(axis=0)
         width = max(np.ptp(np.append(rough[rough > -15], 0)), 1e-9)
         interval = int(np.clip(_PARTING / width, 1, 25))
         rates, sound = _rates(flow, start, count, interval, max(2 * _PIECES, steps // interval))
     steady = sound.mean() > 0.99
-    pieces = np.array(
-        [p.mean(axis=0) for p in np.array_split(rates[sound] if steady else rates, _PIECES)]
-    )
+    kept = rates[sound] if steady else rates
+    pieces = np.array([piece.mean(axis=0) for piece in np.array_split(kept, _PIECES)])
     return Exponents(pieces[:, np.argsort(-pieces.mean(axis=0))], bool(steady))
 
 
-def _rates(
-    flow: Flow, start: Floats, count: int, interval: int, intervals: int
-) -> tuple[Floats, Mask]:
-    """Growth for each step in each interval, and whether that interval was stable."""
+def _rates(flow: Flow, start: Floats, count: int, steps: int, times: int) -> tuple[Floats, Mask]:
+    """Growth for each step in `times` intervals of `steps`, and whether each was stable."""
     sound = []
 
     def advance(states: Floats) -> Floats:
-        states, stable = flow(states, interval)
+        states, stable = flow(states, steps)
         sound.append(stable)
         return states
 
-    rates = growth_rates(advance, start, count, intervals=intervals, separation=_SEPARATION)
-    return rates / interval, np.array(sound[-intervals:])
+    rates = growth_rates(advance, start, count, intervals=times, separation=_SEPARATION)
+    return rates / steps, np.array(sound[-times:])

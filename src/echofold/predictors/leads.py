@@ -17,7 +17,7 @@ def middles(edges: Integers) -> Floats:
 
 def along_leads(leads: Floats, table: Floats, steps: int) -> Floats:
     """A row for each step from 1, between the table's rows at `leads`, and level beyond them."""
-    place = np.interp(np.arange(1, steps + 1), leads, np.arange(len(leads)))
-    before = place.astype(int)
-    share = (place - before).reshape(-1, *[1] * (table.ndim - 1))
+    row = np.interp(np.arange(1, steps + 1), leads, np.arange(len(leads)))
+    before = row.astype(int)
+    share = (row - before).reshape(-1, *[1] * (table.ndim - 1))
     return table[before] + share * (table[np.minimum(before + 1, len(table) - 1)] - table[before])

@@ -80,10 +80,8 @@ class SystemPredictor(Predictor):
         network, head, scaling = self.loop.network, self.loop.head, self.loop.scaling
         seen, ahead = (scaling.apply(self._wide(rows)) for rows in (record, future))
         features = np.empty((len(seen) - 1 + len(ahead), head.packed.shape[1]))
-        limits = self.loop.limits(seen)
-        past = Runner(
-            network, head, limits, initial_state(network, seen[0]), seen[1:], features
-        ).finish()
+        limits, start = self.loop.limits(seen), initial_state(network, seen[0])
+        past = Runner(network, head, limits, start, seen[1:], features).finish()
         limits = self.loop.limits(past.after.recent)
         rest = features[len(seen) - 1 :]
         later = Runner(network, head, limits, past.after, ahead, rest, self.loop.restarts).finish()
@@ -94,7 +92,7 @@ class SystemPredictor(Predictor):
         blocks = head.weights.reshape(head.mixers, head.variables, -1)[:, : self.variables, :units]
         return Trace(_shares(mixers) if head.softmax else mixers, scores, predictions, blocks)
 
-    def evidence(self, record: Floats, place: int) -> float:
+    def evidence(self, record: Floats, index: int) -> float:
         """The log-odds, for each sample, of this system over a repeat of the last value.
 
         The class output alone would not do: it has only ever seen records in their right units.
@@ -103,12 +101,12 @@ class SystemPredictor(Predictor):
 
         trace = self.trace(record[:-1], record[-1:])
         settled = slice(min(self.needs, len(record) // 2), None)
-        scores = trace.scores[settled] - self.prior * np.eye(self.classes)[place]
+        scores = trace.scores[settled] - self.prior * np.eye(self.classes)[index]
         guesses = np.array([trace.predictions[:, : record.shape[1]], record[:-1]])
         misses = np.ma.masked_invalid(np.abs(guesses - record[1:])[:, settled])
         floor = 1e-15 * np.nanmax(np.abs(record), axis=0) + 1e-300
         own, plain = np.log(np.ma.median(misses, axis=1).filled(0) + floor).sum(axis=1)
-        return float(plain - own + log_softmax(scores, axis=1)[:, place].clip(-_DOUBT).mean())
+        return float(plain - own + log_softmax(scores, axis=1)[:, index].clip(-_DOUBT).mean())
 
 
 def _shares(scores: Floats) -> Floats:

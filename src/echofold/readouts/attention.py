@@ -4,7 +4,7 @@ Once trained, their small network becomes two more layers of the reservoir, so f
 only the engine: first the hidden units, and last of all one score for each class.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -46,6 +46,11 @@ class _Learned(NamedTuple):
     losses: Floats
 
 
+def _joined(parts: Iterable[Sequence[Any]]) -> Iterator[Any]:
+    """The first arrays of all parts end to end, then the second ones, and so on."""
+    return map(np.concatenate, zip(*parts, strict=True))
+
+
 @dataclass(eq=False, kw_only=True)
 class GradientTrained(Readout):
     """The settings that the two readouts share, as `Attention` describes them."""
@@ -77,14 +82,9 @@ class GradientTrained(Readout):
 
         network, rng = systems[0].network, np.random.default_rng(systems[0].seed)
         parts = [self._split(examples, label, variables) for label, examples in enumerate(systems)]
-        data, held = (
-            descent.Batch(*map(np.concatenate, zip(*side, strict=True)))
-            for side in zip(*parts, strict=True)
-        )
-        centre, scale = (
-            data.states.mean(axis=0, dtype=float),
-            data.states.std(axis=0, dtype=float) + 1e-6,
-        )
+        data, held = (descent.Batch(*_joined(side)) for side in zip(*parts, strict=True))
+        centre = data.states.mean(axis=0, dtype=float)
+        scale = data.states.std(axis=0, dtype=float) + 1e-6
         for states in data.states, held.states:
             states[:] = (states - centre) / scale
         schedule = descent.Schedule(self.epochs, self.batch_size, self.learning_rate, self.patience)
@@ -106,11 +106,8 @@ class GradientTrained(Readout):
                 f"This readout keeps every state, and {examples.count:,} samples of {count:,} "
                 "units are too many. Use fewer of either."
             )
-        blocks = [
-            (f[:, :count].astype("f4"), t[:, :variables].astype("f4"))
-            for f, t in examples.blocks(False)
-        ]
-        states, targets = map(np.concatenate, zip(*blocks, strict=True))
+        blocks = ((f[:, :count], t[:, :variables]) for f, t in examples.blocks(False))
+        states, targets = _joined([array.astype("f4") for array in block] for block in blocks)
         cut = len(states) - max(1, round(self.validation * len(states)))
         arrays = states, targets, np.full(len(states), label, np.int32)
         return [tuple(array[rows] for array in arrays) for rows in (slice(cut), slice(cut, None))]
@@ -196,6 +193,5 @@ class Gated(GradientTrained):
         added = network.units - examples.network.units
         weights = np.insert(experts, [states] * added, 0, axis=1)
         mixing = states + added - len(systems), len(systems), True
-        return AttentionHead(
-            weights, False, *mixing, network=network, losses=losses, prior=_GATE_PRIOR
-        )
+        head = AttentionHead(weights, False, *mixing, network=network, losses=losses)
+        return replace(head, prior=_GATE_PRIOR)

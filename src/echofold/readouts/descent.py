@@ -44,9 +44,8 @@ def loss(layers: Layers, batch: Batch) -> Any:
     """Mean squared error plus cross-entropy."""
     hidden = jax.nn.relu(batch.states @ layers.hidden + layers.hidden_bias)
     hidden = jnp.pad(hidden, [(0, 0), (0, 1)], constant_values=1)
-    total = optax.softmax_cross_entropy_with_integer_labels(
-        hidden @ layers.scores, batch.classes
-    ).mean()
+    scores = hidden @ layers.scores
+    total = optax.softmax_cross_entropy_with_integer_labels(scores, batch.classes).mean()
     if batch.targets.shape[1]:
         weights = (hidden @ layers.attention).reshape(*batch.targets.shape, -1)
         total += jnp.mean(((weights * batch.states[:, None]).sum(axis=2) - batch.targets) ** 2)
@@ -89,10 +88,8 @@ def descend(
     """The layers that did best on `held`, as float64 arrays, and that loss after each epoch."""
     size = min(schedule.batch_size, len(data.states))
     batches, best = len(data.states) // size, _initial(data, hidden, rng)
-    state, (data, held) = (
-        (best, _optimiser(schedule, batches).init(best)),
-        jax.device_put((data, held)),
-    )
+    state = best, _optimiser(schedule, batches).init(best)
+    data, held = jax.device_put((data, held))
     least_trained, least_held, overfitting, losses = np.inf, np.inf, 0, list[float]()
     with progress("Training the network", schedule.epochs, show) as advance:
         while len(losses) < schedule.epochs and overfitting < schedule.patience:

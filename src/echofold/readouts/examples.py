@@ -33,6 +33,10 @@ class Segment(NamedTuple):
     targets: Floats | None = None  # A row for each of those samples. None is the sample itself.
     system: int = 0
 
+    def tail(self, rows: np.ndarray) -> np.ndarray:
+        """Of rows that end where the record does, those that line up with `usable`."""
+        return rows[len(rows) - len(self.usable) :]
+
 
 class Block(NamedTuple):
     features: Floats  # With spare columns, so that a readout can put the targets beside them.
@@ -109,10 +113,8 @@ class Examples:
 
     def only(self, wanted: Sequence[Mask]) -> Self:
         """Those whose samples are wanted. Each mask ends where its segment does."""
-        segments = [
-            segment._replace(usable=segment.usable & mask[len(mask) - len(segment.usable) :])
-            for segment, mask in zip(self.segments, wanted, strict=True)
-        ]
+        pairs = zip(self.segments, wanted, strict=True)
+        segments = [own._replace(usable=own.usable & own.tail(mask)) for own, mask in pairs]
         return replace(self, segments=segments)
 
     def with_targets(self, targets: Sequence[Floats]) -> Self:
@@ -120,17 +122,13 @@ class Examples:
 
         So the next H samples, another series and a one-hot label are all the same problem.
         """
-        segments = [
-            segment._replace(targets=own[len(own) - len(segment.usable) :])
-            for segment, own in zip(self.segments, targets, strict=True)
-        ]
+        pairs = zip(self.segments, targets, strict=True)
+        segments = [segment._replace(targets=segment.tail(own)) for segment, own in pairs]
         return replace(self, segments=segments).only([~incomplete_rows(own) for own in targets])
 
     def by_system(self) -> list[Self]:
-        return [
-            replace(self, segments=list(own), states=deque(maxlen=_STATES_KEPT))
-            for _, own in groupby(self.segments, key=lambda segment: segment.system)
-        ]
+        groups = (list(own) for _, own in groupby(self.segments, key=lambda s: s.system))
+        return [replace(self, segments=own, states=deque(maxlen=_STATES_KEPT)) for own in groups]
 
     def close(self, head: Head) -> ClosedLoop:
         """The closed-loop model of weights that were trained on these examples."""

@@ -34,6 +34,9 @@ _FIRST_RATIO, _LEAST_RATIO, _MOST_RATIO = 0.3, 1e-6, 1e3
 _SETTLED = 1e-3  # A gain in log-likelihood for each sample, below which training stops.
 
 
+Blocks = Iterator[tuple[FilterOutput, Mask]]
+
+
 class _Iterate(NamedTuple):
     loss: float
     head: Head
@@ -108,9 +111,8 @@ def _check_network(network: Network, variables: int) -> None:
             'A Kalman readout needs a reservoir with activation="sine", spectral_radius=0, leak=1 '
             "and one layer. Give it memory with taps."
         )
-    checks.whole(
-        "With a Kalman readout, tapped span × variables", network.window * variables, 1, MOST_STATE
-    )
+    state = network.window * variables
+    checks.whole("With a Kalman readout, tapped span × variables", state, 1, MOST_STATE)
     weights = network.feature_count(False) * variables
     checks.whole("With a Kalman readout, (units + taps) × variables", weights, 1, MOST_WEIGHTS)
 
@@ -129,9 +131,7 @@ def _floored(variances: Any) -> Floats:
     return np.maximum(variances, max(1e-6 * variances.max(), 1e-16))
 
 
-def _filtered(
-    examples: Examples, head: Head, noise: Noise, train: bool = False
-) -> Iterator[tuple[FilterOutput, Mask]]:
+def _filtered(examples: Examples, head: Head, noise: Noise, train: bool = False) -> Blocks:
     """Each block of the training data through the filter, and which of its samples count."""
     model = Differentiable(examples.network, head)
     examples.states.clear()
@@ -172,9 +172,8 @@ def _improved(examples: Examples, estimate: _Iterate) -> Head:
     prior = np.eye(variables, features, examples.network.units + 1)
     curvatures, axes = np.linalg.eigh(gram.triangle[:-1, :-1], UPLO="U")
     curvatures = curvatures.clip(0)
-    pulls = gram.triangle[:-1, -1] @ axes + curvatures * (
-        (estimate.head.weights - prior).ravel() @ axes
-    )
+    offset = (estimate.head.weights - prior).ravel()
+    pulls = gram.triangle[:-1, -1] @ axes + curvatures * (offset @ axes)
     step = axes @ (pulls / (curvatures + _most_evident_penalty(curvatures, pulls)))
     return Head(prior + step.reshape(prior.shape), squares=False)
 

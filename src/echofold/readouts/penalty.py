@@ -13,6 +13,8 @@ from echofold.predictors.closed_loop import ClosedLoop
 from echofold.selection.scores import CLEAN_SCORE, Scores
 from echofold.selection.splits import ValidationSet
 
+Solve = Callable[[float], Head]  # The readout weights for a penalty.
+
 _LOWEST_PENALTY = 1e-28
 # A loss of this share of the score means that the loop has become unstable.
 _COLLAPSE = 0.2
@@ -48,10 +50,7 @@ def best_penalty(
 
 
 def tuned_in_closed_loop(
-    solve: Callable[[float], Head],
-    cautious: ClosedLoop,
-    validation: ValidationSet,
-    each: Callable[..., Any],
+    solve: Solve, cautious: ClosedLoop, validation: ValidationSet, each: Callable[..., Any]
 ) -> Tuned:
     """One pass to the origins, whose gaps a `cautious` model bridges, serves every penalty."""
     state = validation.synchronize(cautious)
@@ -61,9 +60,8 @@ def tuned_in_closed_loop(
         loop = replace(cautious, head=solve(penalty))
         return Tuned(validation.evaluate(loop, state), penalty, loop, state)
 
-    return attempt(
-        best_penalty(lambda p: attempt(p).scores.score, lowest_penalty(validation), each)
-    )
+    lowest = lowest_penalty(validation)
+    return attempt(best_penalty(lambda penalty: attempt(penalty).scores.score, lowest, each))
 
 
 def lasts(tuned: Tuned, validation: ValidationSet) -> bool:
@@ -75,9 +73,7 @@ def lasts(tuned: Tuned, validation: ValidationSet) -> bool:
     return bool(tuned.loop.roll(few, future).stable_steps.min() == _LONG_RUN)
 
 
-def steady_penalty(
-    solve: Callable[[float], Head], tuned: Tuned, validation: ValidationSet
-) -> float:
+def steady_penalty(solve: Solve, tuned: Tuned, validation: ValidationSet) -> float:
     """The tuned penalty, raised if need be: it lies near an edge, and more data can move that."""
 
     @cache

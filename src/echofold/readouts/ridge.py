@@ -8,16 +8,9 @@ from typing import Self
 import numpy as np
 
 from echofold.engine.network import Head
+from echofold.readouts import penalty as penalties
 from echofold.readouts.base import Readout
 from echofold.readouts.examples import Examples
-from echofold.readouts.penalty import (
-    Tuned,
-    best_penalty,
-    lasts,
-    lowest_penalty,
-    steady_penalty,
-    tuned_in_closed_loop,
-)
 from echofold.readouts.regression import Regression
 from echofold.readouts.summary import Summary
 from echofold.selection.scores import Scores
@@ -43,10 +36,8 @@ class RidgeHead(Head):
     def updated(self, examples: Examples, forgetting: float) -> Self:
         """After one more segment. Each of its samples multiplies the weight of all earlier ones."""
         direct = self.summary.features == self.weights.shape[1]
-        regression, (segment,) = (
-            Regression(examples.network, self.squares, direct),
-            examples.segments,
-        )
+        regression = Regression(examples.network, self.squares, direct)
+        (segment,) = examples.segments
         summary = self.summary.discounted(forgetting ** len(segment.usable))
         ages, done = len(segment.usable) - 1 - np.flatnonzero(segment.usable), 0
         with regression.threads():
@@ -139,12 +130,13 @@ def _last_fifth(examples: Examples) -> ValidationSet:
 
 def _validated(
     regression: Regression, examples: Examples, validation: ValidationSet
-) -> tuple[Tuned, Summary]:
-    summary = regression.summarise(examples.only(validation.kept()), lowest_penalty(validation))
+) -> tuple[penalties.Tuned, Summary]:
+    lowest = penalties.lowest_penalty(validation)
+    summary = regression.summarise(examples.only(validation.kept()), lowest)
     solve = partial(regression.solve, summary)
     cautious = examples.close(examples.filler or solve(1e-3))
     each = map if regression.is_wide else thread_map
-    return tuned_in_closed_loop(solve, cautious, validation, each), summary
+    return penalties.tuned_in_closed_loop(solve, cautious, validation, each), summary
 
 
 def _chosen_in_closed_loop(
@@ -157,10 +149,11 @@ def _chosen_in_closed_loop(
         noisy = replace(examples, noise=noise)
         tried.append((noisy, *_validated(regression, noisy, validation)))
     tried.sort(key=lambda found: -found[1].scores.score)
-    lasting = (found for found in tried if len(tried) == 1 or lasts(found[1], validation))
+    lasting = (found for found in tried if len(tried) == 1 or penalties.lasts(found[1], validation))
     examples, best, summary = next(lasting, tried[0])
     summary = regression.summarise(examples.only(validation.held()), best.penalty, summary)
-    return examples, summary, steady_penalty(partial(regression.solve, summary), best, validation)
+    solve = partial(regression.solve, summary)
+    return examples, summary, penalties.steady_penalty(solve, best, validation)
 
 
 def _noises(quiet: Scores, factors: Sequence[float]) -> list[float]:
@@ -175,11 +168,10 @@ def _noises(quiet: Scores, factors: Sequence[float]) -> list[float]:
 def _chosen_in_open_loop(regression: Regression, examples: Examples) -> tuple[Summary, float]:
     """Targets that are never fed back are judged by their squared error alone."""
     validation = _last_fifth(examples)
-    lowest = lowest_penalty(validation)
-    summary, held = (
-        regression.summarise(examples.only(rows), lowest)
-        for rows in (validation.kept(), validation.held())
-    )
-    penalty = best_penalty(lambda p: -held.squared_error(regression.solution(summary, p)))
+    lowest = penalties.lowest_penalty(validation)
+    summary = regression.summarise(examples.only(validation.kept()), lowest)
+    held = summary.empty(summary.features, examples.outputs)  # Only like kinds can merge.
+    regression.summarise(examples.only(validation.held()), lowest, into=held)
+    penalty = penalties.best_penalty(lambda p: -held.squared_error(regression.solution(summary, p)))
     summary.merge(held)
     return summary, penalty

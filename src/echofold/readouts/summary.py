@@ -4,7 +4,7 @@ Both kinds keep one upper triangle, take rows block by block, and merge with ano
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
@@ -19,6 +19,8 @@ class Summary:
     triangle: Floats
     features: int
 
+    power: ClassVar[float]  # The triangle grows as this power of the rows' weight.
+
     def __post_init__(self) -> None:
         require(self.triangle, float, (len(self.triangle),) * 2)
         whole("features", self.features, 1, len(self.triangle))
@@ -30,7 +32,7 @@ class Summary:
 
     def discounted(self, weight: float) -> Self:
         """A copy in which the rows so far count `weight` times."""
-        raise NotImplementedError
+        return type(self)(self.triangle * weight**self.power, self.features)
 
     def absorb(self, rows: Floats) -> None:
         raise NotImplementedError
@@ -54,8 +56,7 @@ class Summary:
 class Factor(Summary):
     """R of the rows' QR factorisation. Never squares them, so tiny penalties keep their meaning."""
 
-    def discounted(self, weight: float) -> Self:
-        return type(self)(self.triangle * weight**0.5, self.features)
+    power = 0.5
 
     def absorb(self, rows: Floats) -> None:
         lapack.fold_rows(self.triangle, rows)
@@ -82,8 +83,7 @@ class Factor(Summary):
 class Gram(Summary):
     """rowsᵀ · rows. A third of the work, but its rounding error drowns a small penalty."""
 
-    def discounted(self, weight: float) -> Self:
-        return type(self)(self.triangle * weight, self.features)
+    power = 1.0
 
     def absorb(self, rows: Floats) -> None:
         lapack.add_gram(self.triangle, rows)

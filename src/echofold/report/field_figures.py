@@ -32,26 +32,21 @@ def field(forecast: Any, truth: Any = None) -> Figure:
     rows = {"forecast": ours.values}
     if truth is not None:
         actual = as_field(truth, "The truth", like=grid_of(ours)).values[: len(ours.values)]
-        if len(actual) < len(ours.values):
-            raise DataError(
-                f"The truth has {len(actual)} steps. Give one for each of the forecast."
-            )
+        if (given := len(actual)) < len(ours.values):
+            raise DataError(f"The truth has {given} steps. Give one for each of the forecast.")
         rows = {"truth": actual, "forecast": ours.values, "error": ours.values - actual}
     steps = np.unique(np.linspace(0, len(ours.values) - 1, _SNAPSHOTS).round().astype(int))
     flat = len(grid_of(ours).shape) == 1
     figure = Figure(figsize=(10, 0.6 + 2.1 * len(rows)), layout="constrained")
-    panels = figure.subplots(
-        len(rows), 1 if flat else len(steps), sharex=True, sharey=True, squeeze=False
-    )
+    columns = 1 if flat else len(steps)
+    panels = figure.subplots(len(rows), columns, sharex=True, sharey=True, squeeze=False)
     low, high = _range(next(iter(rows.values())))
     for line, (name, values) in zip(panels, rows.items(), strict=True):
         half = (high - low) / 2
         style = ("RdBu_r", -half, half) if name == "error" else ("viridis", low, high)
         views = [values.T] if flat else values[steps].reshape(-1, *grid_of(ours).shape)
-        pictures = [
-            _draw(panel, view, ours, *style) for panel, view in zip(line, views, strict=True)
-        ]
-        figure.colorbar(pictures[0], ax=list(line), label=name, pad=0.015)
+        meshes = [_draw(panel, view, ours, *style) for panel, view in zip(line, views, strict=True)]
+        figure.colorbar(meshes[0], ax=list(line), label=name, pad=0.015)
         line[0].set_ylabel(_axis(ours, 0)[0], parse_math=False)
     for top, bottom, step in zip(panels[0], panels[-1], steps, strict=False):
         top.set_title("" if flat else f"step {step + 1:,}")
@@ -68,10 +63,9 @@ def _draw(panel: Any, view: Floats, ours: Record, colours: str, low: float, high
     across = _axis(ours, 1)[1] if len(grid_of(ours).shape) == 2 else np.arange(1, view.shape[1] + 1)
     down, along = (slice(None, None, 1 + size // _MOST_PIXELS) for size in view.shape)
     panel.set_facecolor("0.8")  # Masked cells.
-    return panel.pcolormesh(
-        across[along], _axis(ours, 0)[1][down], view[down, along], cmap=colours, vmin=low,
-        vmax=high, shading="nearest", rasterized=True,
-    )  # fmt: skip
+    mesh = across[along], _axis(ours, 0)[1][down], view[down, along]
+    style = {"cmap": colours, "vmin": low, "vmax": high, "shading": "nearest", "rasterized": True}
+    return panel.pcolormesh(*mesh, **style)
 
 
 def _axis(ours: Record, axis: int) -> tuple[str, np.ndarray]:
@@ -80,6 +74,6 @@ def _axis(ours: Record, axis: int) -> tuple[str, np.ndarray]:
     if labels is None:
         return "xy"[axis], cells
     name = labels.space[axis]
-    places = labels.coordinates[name][1] if name in labels.coordinates else cells
-    ordered = places.dtype.kind in "fiu" and len(set(np.sign(np.diff(places)))) == 1
-    return printable(name)[:40], places if ordered else cells
+    ticks = labels.coordinates[name][1] if name in labels.coordinates else cells
+    ordered = ticks.dtype.kind in "fiu" and len(set(np.sign(np.diff(ticks)))) == 1
+    return printable(name)[:40], ticks if ordered else cells

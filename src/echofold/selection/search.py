@@ -129,16 +129,14 @@ class Search:
         """One that logs nothing. Both of the settings for that belong to the whole process."""
         import optuna
 
+        seed, random = int(self.rng.integers(2**31)), max(len(family.starts()), self.random_trials)
         experimental = optuna.exceptions.ExperimentalWarning
         with _lock, warnings.catch_warnings(action="ignore", category=experimental):
             verbosity = optuna.logging.get_verbosity()
             optuna.logging.set_verbosity(optuna.logging.WARNING)
             try:
                 sampler = optuna.samplers.TPESampler(
-                    seed=int(self.rng.integers(2**31)),
-                    n_startup_trials=max(len(family.starts()), self.random_trials),
-                    multivariate=True,
-                    constant_liar=True,
+                    seed=seed, n_startup_trials=random, multivariate=True, constant_liar=True
                 )
                 return optuna.create_study(direction="maximize", sampler=sampler)
             finally:

@@ -11,6 +11,8 @@ from echofold.predictors.base import Predictor, Rollout
 from echofold.selection.scores import Backtest, Scores, log_error
 from echofold.support.arrays import Floats, Integers, Mask
 
+Records = Sequence[Floats]
+
 
 class Span(NamedTuple):
     """Rows `start` to `stop` of one of several records."""
@@ -51,10 +53,8 @@ def rolling_origins(spans: Sequence[Span], count: int, steps: int) -> list[Span]
     picks = np.unique(np.linspace(0, rooms.sum() - 1, count).round().astype(int))
     owners = np.searchsorted(rooms.cumsum(), picks, side="right")
     offsets = (picks - (rooms.cumsum() - rooms)[owners]).tolist()
-    return [
-        spans[owner]._replace(start=spans[owner].start + offset)
-        for owner, offset in zip(owners, offsets, strict=True)
-    ]
+    homes = [spans[owner] for owner in owners]
+    return [s._replace(start=s.start + offset) for s, offset in zip(homes, offsets, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +71,7 @@ class ValidationSet:
 
     @classmethod
     def of(
-        cls,
-        records: Sequence[Floats],
-        spans: Sequence[Span],
-        count: int,
-        steps: int,
-        deviations: Floats,
+        cls, records: Records, spans: Sequence[Span], count: int, steps: int, deviations: Floats
     ) -> Self:
         forecasts, variables = rolling_origins(spans, count, steps), len(deviations)
         rows = np.empty((len(forecasts), steps, records[0].shape[1]))
@@ -85,9 +80,8 @@ class ValidationSet:
             own[stop - start :, :variables] = np.nan
         homes, starts, _ = np.transpose(forecasts)
         origins = {int(home): starts[homes == home] for home in np.unique(homes)}
-        return cls(
-            records, spans, origins, rows[..., :variables], rows[..., variables:], deviations
-        )
+        truth, inputs = np.dsplit(rows, [variables])
+        return cls(records, spans, origins, truth, inputs, deviations)
 
     @property
     def steps(self) -> int:
@@ -123,9 +117,8 @@ class ValidationSet:
         return np.dstack([unknown, self.inputs]) if self.inputs.size else unknown
 
     def forecast(self, predictor: Predictor, state: Any = None) -> Rollout:
-        return predictor.roll(
-            self.synchronize(predictor) if state is None else state, self.future()
-        )
+        state = self.synchronize(predictor) if state is None else state
+        return predictor.roll(state, self.future())
 
     def backtest(self, forecast: Floats) -> Backtest:
         origins = np.concatenate(list(self.origins.values()))
@@ -137,11 +130,9 @@ class ValidationSet:
         first, diverged = errors[:, 0][~np.isnan(errors[:, 0])], forecast.stable_steps < self.steps
         # Near the noise, a smaller error says little about how long a forecast will hold.
         floor = min(0.05, 10 * self.noise**2) or 1e-34
-        return Scores(
-            -log_error(errors, floor) - float(diverged.mean()),
-            float(np.sqrt(np.mean(first**2))) if first.size else 1.0,
-            bool(diverged.any()),
-        )
+        score = -log_error(errors, floor) - float(diverged.mean())
+        first_error = float(np.sqrt(np.mean(first**2))) if first.size else 1.0
+        return Scores(score, first_error, bool(diverged.any()))
 
     def evaluate(self, predictor: Predictor, state: Any = None) -> Scores:
         return self.scores(self.forecast(predictor, state))

@@ -15,6 +15,7 @@ from echofold.selection.backtest import training_rows
 from echofold.studies.entrants import entrants
 from echofold.studies.protocols import METRICS, Protocol
 from echofold.studies.standings import Comparison
+from echofold.studies.statistics import separate_windows
 from echofold.studies.tuning import quietly, tune
 from echofold.support import checks
 from echofold.support.arrays import Floats
@@ -28,6 +29,7 @@ _FEWEST_DEFAULT_WINDOWS, _LONGEST_DEFAULT_WINDOW = 10, 2000
 
 # The name of the model that is to blame if it fails, and the work.
 Job = tuple[str, Callable[[Protocol], Any]]
+Models = dict[str, Model]
 
 
 def compare(
@@ -87,7 +89,7 @@ def compare(
 
     # The simplest model finds out at once whether the protocol suits the data.
     pilot = protocol.backtest(Mean())
-    if (blocks := protocol.blocks(pilot)) < 2:
+    if (blocks := separate_windows(pilot.origins, steps)) < 2:
         raise DataError(
             f"The test data hold only one window of {steps:,} steps, and a test needs two or more "
             "that do not overlap. Ask for fewer steps, or train on less."
@@ -99,9 +101,7 @@ def compare(
     return Comparison(scores, settings, pilot.origins, blocks, metric, steps, level)
 
 
-def _data(
-    y: Any, train: float | None, steps: int | None, origins: int, seed: int
-) -> tuple[Floats, int, int]:
+def _data(y: Any, train: Any, steps: Any, origins: int, seed: int) -> tuple[Floats, int, int]:
     """The series, how much of it is for training, and the length of a forecast."""
     if isinstance(y, str):
         system = SYSTEMS[checks.choice("system", y, SYSTEMS)]
@@ -122,17 +122,13 @@ def _values(data: Any, what: str) -> Floats | None:
 
 
 def _tuned(
-    models: dict[str, Model], protocol: Protocol, budget: int, seed: int, show: bool
-) -> dict[str, dict[str, Any]]:
-    jobs = [
-        (name, partial(tune, model, budget=budget, seed=seed)) for name, model in models.items()
-    ]
+    models: Models, protocol: Protocol, budget: int, seed: int, show: bool
+) -> dict[str, Any]:
+    jobs = [(name, partial(tune, m, budget=budget, seed=seed)) for name, m in models.items()]
     return dict(zip(models, _run("Tuning", protocol, jobs, show), strict=True))
 
 
-def _scored(
-    models: dict[str, Model], protocol: Protocol, seeds: range, show: bool
-) -> dict[str, Floats]:
+def _scored(models: Models, protocol: Protocol, seeds: range, show: bool) -> dict[str, Floats]:
     # Seed by seed, so that a faulty model fails early. One that draws nothing runs once.
     runs = [
         (name, partial(_score, seeded(model, seed)))

@@ -2,8 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,7 @@ class Report:
     """Sections in order, written to report.md in `folder` with the figures beside it."""
 
     def __init__(self, folder: Path, title: str) -> None:
-        self._folder, self._blocks = folder, [f"# {title}"]
+        self._folder, self._blocks, self._figures = folder, [f"# {title}"], dict[str, Any]()
 
     def add(self, *paragraphs: str) -> None:
         self._blocks += paragraphs
@@ -48,19 +47,18 @@ class Report:
     def section(self, title: str, *paragraphs: str) -> None:
         self.add(f"## {title}", *paragraphs)
 
-    @contextmanager
-    def figure(self, name: str, caption: str, size: tuple[float, float]) -> Iterator[Any]:
-        """Yield a Matplotlib figure to draw on, and then save and show it."""
+    def figure(self, name: str, caption: str, size: tuple[float, float]) -> Any:
+        """Add a section that shows a Matplotlib figure, which is returned to draw on."""
         from matplotlib.figure import Figure
 
-        figure, picture = Figure(figsize=size, layout="constrained"), io.BytesIO()
-        yield figure
-        figure.savefig(picture, format="png", dpi=100)
         file = f"{name.lower().replace(' ', '-')}.png"
-        write_atomically(self._folder / file, picture.getvalue())
         self.section(name, f"![{name}]({file})", caption)
+        return self._figures.setdefault(file, Figure(figsize=size, layout="constrained"))
 
     def save(self) -> Path:
+        for file, figure in self._figures.items():
+            figure.savefig(picture := io.BytesIO(), format="png", dpi=100)
+            write_atomically(self._folder / file, picture.getvalue())
         path = self._folder / "report.md"
         write_atomically(path, ("\n\n".join(self._blocks) + "\n").encode())
         return path

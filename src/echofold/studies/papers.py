@@ -10,10 +10,7 @@ from echofold.support.errors import DataError, SettingError
 from echofold.support.files import PathLike
 
 # Each module has `reproduce(journal, folder, data, quick)`, which returns a `Report`.
-PAPERS = {
-    "hyper": "echofold.studies.hyper.study",
-    "aerc": "echofold.studies.aerc.study",
-}
+PAPERS = {"hyper": "echofold.studies.hyper.study", "aerc": "echofold.studies.aerc.study"}
 
 
 def reproduce(

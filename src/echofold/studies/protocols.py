@@ -8,12 +8,12 @@ import numpy as np
 from echofold.models.base import Model
 from echofold.selection.backtest import backtest
 from echofold.selection.scores import Backtest
-from echofold.studies.statistics import separate_windows
 from echofold.support.arrays import Floats
 
 # For each metric, 1 if more is better and −1 if less is.
 METRICS = {"valid_steps": 1, "nrmse": -1}
 
+_BACKTEST_OPTIONS = "origins", "train", "truth", "inputs", "open_loop"
 _VALIDATION_SHARE, _VALIDATION_ORIGINS = 0.25, 16
 
 
@@ -32,10 +32,8 @@ class Protocol:
     pooled: bool = False  # Whether to measure all variables in one unit, as the papers do.
 
     def backtest(self, model: Model, fit: bool = True) -> Backtest:
-        result = backtest(
-            model, self.series, self.steps, origins=self.origins, train=self.train,
-            truth=self.truth, inputs=self.inputs, open_loop=self.open_loop, fit=fit,
-        )  # fmt: skip
+        given = {name: getattr(self, name) for name in _BACKTEST_OPTIONS}
+        result = backtest(model, self.series, self.steps, fit=fit, **given)
         return result.pooled() if self.pooled else result
 
     def scores(self, result: Backtest) -> Floats:
@@ -44,10 +42,6 @@ class Protocol:
             return result.valid_steps().astype(float)
         windows = zip(result.truth[:, None], result.forecast[:, None], strict=True)
         return np.array([replace(result, truth=t, forecast=f).nrmse() for t, f in windows])
-
-    def blocks(self, result: Backtest) -> int:
-        """How many of the origins count as independent."""
-        return separate_windows(result.origins, self.steps)
 
     def merit(self, model: Model) -> float:
         """One number to maximise. Where valid steps tie, as when all are cut off, error decides."""
@@ -59,12 +53,7 @@ class Protocol:
     def validation(self) -> Self:
         """The same protocol within the training data. It has no test sample, and no clean truth."""
         held = int(_VALIDATION_SHARE * self.train)
-        return replace(
-            self,
-            series=self.series[: self.train],
-            train=self.train - held,
-            steps=max(1, min(self.steps, held // 2)),
-            origins=_VALIDATION_ORIGINS,
-            truth=None,
-            inputs=None if self.inputs is None else self.inputs[: self.train],
-        )
+        inputs = None if self.inputs is None else self.inputs[: self.train]
+        seen = replace(self, series=self.series[: self.train], truth=None, inputs=inputs)
+        steps = max(1, min(self.steps, held // 2))
+        return replace(seen, train=self.train - held, steps=steps, origins=_VALIDATION_ORIGINS)

@@ -54,6 +54,10 @@ class Comparison:
         return frame.assign(p_holm=holm(frame["p"].tolist()))
 
     def __repr__(self) -> str:
+        seeds, origins = next(iter(self.scores.values())).shape
+        protocol = f"{seeds} seeds; {origins} origins of {self.steps:,} steps."
+        if self.blocks < origins:
+            protocol += f" Their windows overlap, so they count as {self.blocks}."
         interval = f"{100 * self.level:g}% interval"
         means = [
             [row.Index, rounded(row.mean, 4), span((row.low, row.high)), f"{row.cut_off:.0%}"]
@@ -65,20 +69,11 @@ class Comparison:
         ]
         shown = 4 if self.metric == "valid_steps" else 3
         header = ["Model", f"Mean {self.metric}", interval, "Valid to the end"][:shown]
-        parts = [
-            self._protocol(),
-            table(header, [row[:shown] for row in means]),
-            table(["Model", "Minus", "Difference", interval, "p (Holm)"], pairs),
-        ]
+        parts = [protocol, table(header, [row[:shown] for row in means])]
+        parts.append(table(["Model", "Minus", "Difference", interval, "p (Holm)"], pairs))
         if tuned := [(name, _listed(chosen)) for name, chosen in self.settings.items() if chosen]:
             parts.append(table(["Model", "Tuned settings"], tuned))
         return "\n\n".join(parts)
-
-    def _protocol(self) -> str:
-        seeds, origins = next(iter(self.scores.values())).shape
-        overlap = f" Their windows overlap, so they count as {self.blocks}."
-        protocol = f"{seeds} seeds; {origins} origins of {self.steps:,} steps."
-        return protocol + overlap * (self.blocks < origins)
 
 
 def _listed(settings: dict[str, Any]) -> str:

@@ -14,8 +14,8 @@ class Estimate(NamedTuple):
     freedom: float
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        reach = float(stdtrit(self.freedom, (1 + level) / 2)) * self.error
-        return self.mean - reach, self.mean + reach
+        margin = float(stdtrit(self.freedom, (1 + level) / 2)) * self.error
+        return self.mean - margin, self.mean + margin
 
     def p_value(self) -> float:
         """Two-sided, against a mean of zero."""

@@ -40,9 +40,9 @@ class Journal:
         results = {path: _kept(path) for path in paths.values()}
         waiting = list({p: name for name, p in paths.items() if results[p] is None}.items())
 
-        def keep(place: int, result: Any) -> None:
-            path, name = waiting[place]
-            text = json.dumps({"trial": str(name), "result": result}, default=_listed)
+        def keep(index: int, result: Any) -> None:
+            path, name = waiting[index]
+            text = json.dumps({"trial": str(name), "result": result}, default=lambda a: a.tolist())
             write_atomically(path, text.encode())
             results[path] = json.loads(text)
             advance()
@@ -50,6 +50,12 @@ class Journal:
         with progress(description, len(waiting), self._show and bool(waiting)) as advance:
             task_map(call, [trials[name] for _, name in waiting], keep)
         return {name: results[path]["result"] for name, path in paths.items()}
+
+    def run_lists(self, description: str, lists: Mapping[Name, list[Trial]]) -> dict[Name, Any]:
+        """The same where each name has several trials, such as one for each seed."""
+        trials = {(name, i): trial for name, own in lists.items() for i, trial in enumerate(own)}
+        done = self.run(description, trials)
+        return {name: [done[name, i] for i in range(len(own))] for name, own in lists.items()}
 
     def _path(self, trial: Trial) -> Path:
         identity = json.dumps([self._version, trial], default=_identity, sort_keys=True)
@@ -63,10 +69,6 @@ def _kept(path: Path) -> Any:
     except (FileNotFoundError, ValueError):
         return None
     return entry if isinstance(entry, dict) and "result" in entry else None
-
-
-def _listed(array: Any) -> Any:
-    return array.tolist()
 
 
 def _identity(value: Any) -> Any:

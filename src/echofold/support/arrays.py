@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Shape = tuple[int | None, ...]
 
 # A series or a field, as users give it and get it back. Only editors need pandas and xarray for it.
 if TYPE_CHECKING:
@@ -20,11 +21,7 @@ else:
 
 
 def require(
-    array: NDArray[Any],
-    kind: type[float] | type[int],
-    shape: tuple[int | None, ...],
-    low: ArrayLike = -np.inf,
-    high: ArrayLike = np.inf,
+    array: np.ndarray, kind: type, shape: Shape, low: ArrayLike = -np.inf, high: ArrayLike = np.inf
 ) -> None:
     """Insist on finite values of one kind, shape and range. None in `shape` is any length."""
     sound = (

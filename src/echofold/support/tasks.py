@@ -38,11 +38,9 @@ class _Cluster:
     def _send(self, *call: Any) -> Any:
         import dask
 
+        unwarned = {"distributed.admin.large-graph-warning-threshold": "1TB"}
         try:
-            with (
-                _sending,
-                dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}),
-            ):
+            with _sending, dask.config.set(unwarned):
                 return self.client.submit(*call, pure=False)
         except TypeError as error:
             raise ClusterError(
@@ -133,11 +131,11 @@ def task_map(
 ) -> list[Result]:
     """`map` on the cluster or on all cores. Changes that `function` makes may not come back.
 
-    `finished` gets each result with its place as soon as there is one, on any local thread.
+    `finished` gets each result with its index as soon as there is one, on any local thread.
     """
 
-    def reported(place: int, result: Result) -> Result:
-        finished(place, result)
+    def reported(index: int, result: Result) -> Result:
+        finished(index, result)
         return result
 
     if not (active := _active.get()):
@@ -145,12 +143,12 @@ def task_map(
             return thread_map(lambda i: reported(i, function(items[i])), range(len(items)))
     from distributed import as_completed
 
-    places: dict[Any, int] = {}
-    with _waiting_on(active, places):
-        places.update((active.submit(function, item), place) for place, item in enumerate(items))
-        arrivals = as_completed(places, loop=active.client.loop)
-        done = {places[future]: reported(places[future], future.result()) for future in arrivals}
-    return [done[place] for place in range(len(items))]
+    indices: dict[Any, int] = {}
+    with _waiting_on(active, indices):
+        indices.update((active.submit(function, item), index) for index, item in enumerate(items))
+        arrivals = as_completed(indices, loop=active.client.loop)
+        done = {indices[future]: reported(indices[future], future.result()) for future in arrivals}
+    return [done[index] for index in range(len(items))]
 
 
 @contextmanager

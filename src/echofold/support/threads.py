@@ -70,9 +70,9 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
     def work() -> None:
         try:
-            for place, item in waiting:
+            for index, item in waiting:
                 if not failed.is_set():
-                    results[place] = function(item)
+                    results[index] = function(item)
         except BaseException:
             failed.set()
             raise

@@ -16,7 +16,6 @@ class System:
     """A system with its defaults."""
 
     dynamics: Dynamics
-    variables: tuple[str, ...]
     parameters: Mapping[str, float]
     dt: float
     initial: tuple[float, ...]
@@ -24,6 +23,7 @@ class System:
     """The largest Lyapunov exponent at the default parameters, per unit of time."""
     transient: float
     """Time enough to reach the attractor, and for nearby starts to part."""
+    variables: tuple[str, ...] = ("x", "y", "z")
     forcing: Callable[[Floats, Mapping[str, float]], Floats] | None = None
     """The external force, from the solver's rows and the parameters."""
     is_field: bool = False
@@ -37,7 +37,6 @@ class System:
 SYSTEMS: Mapping[str, System] = {
     "lorenz": System(
         Flow(equations.lorenz, resolution=0.056),
-        variables=("x", "y", "z"),
         parameters={"sigma": 10.0, "rho": 28.0, "beta": 8 / 3},
         dt=0.02,
         initial=(1.0, 1.0, 1.0),
@@ -46,7 +45,6 @@ SYSTEMS: Mapping[str, System] = {
     ),
     "rossler": System(
         Flow(equations.rossler, resolution=0.029),
-        variables=("x", "y", "z"),
         parameters={"a": 0.2, "b": 0.2, "c": 5.7},
         dt=0.1,
         initial=(0.0, 1.0, 0.0),
@@ -55,7 +53,6 @@ SYSTEMS: Mapping[str, System] = {
     ),
     "chen": System(
         Flow(equations.chen, resolution=0.035),
-        variables=("x", "y", "z"),
         parameters={"a": 35.0, "b": 3.0, "c": 28.0},
         dt=0.02,
         initial=(0.1, 0.1, 0.1),
@@ -64,7 +61,6 @@ SYSTEMS: Mapping[str, System] = {
     ),
     "chua": System(
         Flow(equations.chua, resolution=0.056),
-        variables=("x", "y", "z"),
         parameters={"alpha": 15.6, "beta": 28.0, "m0": -1.143, "m1": -0.714},
         dt=0.02,
         initial=(0.7, 0.0, 0.0),
@@ -101,7 +97,6 @@ SYSTEMS: Mapping[str, System] = {
     ),
     "lorenz96": System(
         Flow(equations.lorenz96, resolution=0.025),
-        variables=("u",),
         parameters={"forcing": 10.0},
         dt=0.01,
         initial=(1.0,),
@@ -110,7 +105,6 @@ SYSTEMS: Mapping[str, System] = {
     ).with_cells(40),
     "kuramoto-sivashinsky": System(
         KuramotoSivashinsky(),
-        variables=("u",),
         parameters={"length": 200.0},
         dt=0.25,
         initial=(0.0,),

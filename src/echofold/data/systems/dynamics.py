@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -21,9 +22,7 @@ _STEPS_PER_INTERVAL = 100
 class Dynamics(Protocol):
     """What `simulate` and `lyapunov_spectrum` need from a system."""
 
-    def run(
-        self, start: Floats, parameters: Floats, dt: float, samples: int, solver: str
-    ) -> Floats:
+    def run(self, start: Floats, parameters: Floats, dt: float, count: int, solver: str) -> Floats:
         """Rows `dt` apart, from `start`. A run that blows up ends in values that are not finite."""
 
     def stepper(self, start: Floats, parameters: Floats) -> tuple[Advance, Floats, float]:
@@ -40,14 +39,13 @@ class Flow:
     clock: tuple[float, ...] = ()
     """The start of further variables that drive the others, and that nothing disturbs."""
 
-    def run(
-        self, start: Floats, parameters: Floats, dt: float, samples: int, solver: str
-    ) -> Floats:
-        check_work(samples * dt / self._step(parameters))
+    def run(self, start: Floats, parameters: Floats, dt: float, count: int, solver: str) -> Floats:
+        check_work(count * dt / self._step(parameters))
         state = np.append(start, self.clock)
         if solver == "odeint":
-            return lsoda(self._derivative(parameters), state, dt * np.arange(samples, dtype=float))
-        return self._integrate(state, parameters, dt, samples)
+            times = dt * np.arange(count, dtype=float)
+            return lsoda(partial(self._derivative, parameters), state, times)
+        return self._integrate(state, parameters, dt, count)
 
     def stepper(self, start: Floats, parameters: Floats) -> tuple[Advance, Floats, float]:
         clock, span = np.array(self.clock), _STEPS_PER_INTERVAL * self._step(parameters)
@@ -71,13 +69,10 @@ class Flow:
         integrate(compiled(self.rates), parameters, dt / substeps, substeps, out)
         return out
 
-    def _derivative(self, parameters: Floats) -> Callable[[Floats, float], Floats]:
-        def derivative(state: Floats, _time: float) -> Floats:
-            out = np.empty_like(state)
-            self.rates(state, parameters, out)
-            return out
-
-        return derivative
+    def _derivative(self, parameters: Floats, state: Floats, _time: float) -> Floats:
+        out = np.empty_like(state)
+        self.rates(state, parameters, out)
+        return out
 
 
 @dataclass(frozen=True)
@@ -86,15 +81,13 @@ class Map:
 
     image: Equation
 
-    def run(
-        self, start: Floats, parameters: Floats, dt: float, samples: int, solver: str
-    ) -> Floats:
+    def run(self, start: Floats, parameters: Floats, dt: float, count: int, solver: str) -> Floats:
         if solver == "odeint":
             raise SettingError("A map is iterated, not integrated. Leave solver out.")
         if not dt.is_integer():
             raise SettingError(f"For a map, dt counts iterations and must be whole, but got {dt}.")
-        check_work(samples * dt)
-        out = np.tile(start, (samples, 1))
+        check_work(count * dt)
+        out = np.tile(start, (count, 1))
         iterate(compiled(self.image), parameters, int(dt), out)
         return out
 

@@ -69,9 +69,8 @@ def integrate(rates: Equation, parameters: Floats, step: float, substeps: int, o
                 for i in range(width):
                     slopes[i, stage] = slope[i]
             for i in range(width):
-                state[i], carry[i] = _two_sum(
-                    state[i], step * _blend(slopes, i, _STAGES) + carry[i]
-                )
+                change = step * _blend(slopes, i, _STAGES) + carry[i]
+                state[i], carry[i] = _two_sum(state[i], change)
         for i in range(width):
             out[row, i] = state[i]
 

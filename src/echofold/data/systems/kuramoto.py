@@ -19,14 +19,12 @@ _WIDEST_CELL = 0.8  # On a coarser grid the shortest waves are not damped enough
 class KuramotoSivashinsky:
     """Fourier modes in space, and Cox and Matthews' fourth-order exponential method in time."""
 
-    def run(
-        self, start: Floats, parameters: Floats, dt: float, samples: int, solver: str
-    ) -> Floats:
+    def run(self, start: Floats, parameters: Floats, dt: float, count: int, solver: str) -> Floats:
         if solver == "odeint":
             raise SettingError("This equation has its own stiff solver. Leave solver out.")
-        check_work(samples * max(1, dt / _LONGEST_STEP), _MOST_CELL_STEPS // len(start))
+        check_work(count * max(1, dt / _LONGEST_STEP), _MOST_CELL_STEPS // len(start))
         move, modes = _mover(len(start), parameters[0], dt), np.fft.rfft(start)
-        out = np.tile(start, (samples, 1))
+        out = np.tile(start, (count, 1))
         for row in out[1:]:
             modes = move(modes)
             np.fft.irfft(modes, len(start), out=row)
@@ -57,9 +55,8 @@ def _mover(cells: int, length: float, dt: float) -> Callable[[np.ndarray], np.nd
             at_guess = squared(guess)
             at_middle = squared(drifted + midway * at_guess)
             at_end = squared(half * guess + midway * (2 * at_middle - at_start))
-            modes = (
-                whole * modes + first * at_start + middle * (at_guess + at_middle) + last * at_end
-            )
+            modes = whole * modes + first * at_start + middle * (at_guess + at_middle)
+            modes += last * at_end
         return modes
 
     return move

@@ -21,20 +21,18 @@ _MOST_VALUES = 10**8
 class MackeyGlass:
     """dx/dt = β x(t − τ) / (1 + x(t − τ)ⁿ) − γ x, from a constant history."""
 
-    def run(
-        self, start: Floats, parameters: Floats, dt: float, samples: int, solver: str
-    ) -> Floats:
+    def run(self, start: Floats, parameters: Floats, dt: float, count: int, solver: str) -> Floats:
         delay = _Delay(*parameters)
-        check_work(samples * dt / delay.tau * delay.size, _MOST_VALUES)
-        pieces, offsets = np.divmod(dt * np.arange(samples), delay.tau)
+        check_work(count * dt / delay.tau * delay.size, _MOST_VALUES)
+        pieces, offsets = np.divmod(dt * np.arange(count), delay.tau)
         advance = delay.by_odeint if solver == "odeint" else delay.by_collocation
         values = np.full(delay.size, start[0])
         series = np.empty((int(pieces[-1]) + 1, delay.size))
         for piece in series:
             values = advance(values)
             piece[:] = delay.to_series @ values
-        out = np.empty((samples, 1))
-        for first in range(0, samples, _BLOCK):
+        out = np.empty((count, 1))
+        for first in range(0, count, _BLOCK):
             rows = slice(first, first + _BLOCK)
             out[rows, 0] = delay.read(series[pieces[rows].astype(int)].T, offsets[rows])
         out[0] = start

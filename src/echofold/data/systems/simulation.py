@@ -98,7 +98,7 @@ def lyapunov_spectrum(
     They are averages over `intervals` stretches of one trajectory, so their error falls as the
     square root of that number.
     """
-    entry = SYSTEMS[choice("system", system, SYSTEMS)]
+    entry = sized(system, cells=None)
     start = _start(entry, initial, generator(random_state))
     advance, state, span = entry.dynamics.stepper(start, _values(_parameters(system, parameters)))
     count = len(entry.variables) if count is None else count
@@ -146,16 +146,11 @@ def _discard(entry: System, discard: int | None, dt: float) -> int:
     return math.ceil(entry.transient / dt)
 
 
-def _listed(entry: System) -> str:
-    return f"the {len(entry.variables)} cells" if entry.is_field else ", ".join(entry.variables)
-
-
 def _start(entry: System, initial: ArrayLike | None, random: np.random.Generator) -> Floats:
     if initial is None:
         return entry.initial + random.uniform(-_JITTER, _JITTER, len(entry.initial))
     values = np.atleast_1d(np.asarray(initial, dtype=object))
     if values.shape != (len(entry.variables),):
-        raise SettingError(
-            f"initial must hold one number for each of {_listed(entry)}, but got {initial!r}."
-        )
+        each = f"the {len(entry.variables)} cells" if entry.is_field else ", ".join(entry.variables)
+        raise SettingError(f"initial must hold one number for each of {each}, but got {initial!r}.")
     return np.array([number("Each value of initial", value) for value in values])

@@ -19,6 +19,8 @@ STEPS = {"lorenz": 0.05, "rossler": 0.3, "henon": 1.0, "duffing": 0.3, "mackey-g
 NAMES = tuple(STEPS)
 READOUTS = "ridge", "aerc", "gated"
 
+Outcome = dict[str, Any]
+
 RECORD = 200  # Samples from which a system must be identified.
 SHOWN_STEPS, SHOWN_UNITS = 300, 100
 
@@ -46,10 +48,8 @@ class Series(NamedTuple):
 
 def paper_systems(seed: int, scale: Sizes) -> dict[str, Series]:
     samples = scale.train + max(scale.long_run, RECORD * scale.origins + scale.window)
-    return {
-        name: Series(simulate(name, samples, dt=dt, random_state=seed), dt * SYSTEMS[name].exponent)
-        for name, dt in STEPS.items()
-    }
+    values = {name: simulate(name, samples, dt=dt, random_state=seed) for name, dt in STEPS.items()}
+    return {name: Series(values[name], dt * SYSTEMS[name].exponent) for name, dt in STEPS.items()}
 
 
 def build(readout: str, units: int | None, hyperbolic: bool, seed: int, scale: Sizes) -> Forecaster:
@@ -66,30 +66,24 @@ def build(readout: str, units: int | None, hyperbolic: bool, seed: int, scale: S
     return model.set_params(reservoir__units=units) if units else model
 
 
-def run(
-    readout: str, units: int | None, hyperbolic: bool, seed: int, scale: Sizes
-) -> dict[str, Any]:
+def run(readout: str, units: int | None, hyperbolic: bool, seed: int, scale: Sizes) -> Outcome:
     return trial(build(readout, units, hyperbolic, seed, scale), paper_systems(seed, scale), scale)
 
 
-def trial(model: Forecaster, systems: dict[str, Series], scale: Sizes) -> dict[str, Any]:
+def trial(model: Forecaster, systems: dict[str, Series], scale: Sizes) -> Outcome:
     """Fit one model to all the systems, or a ridge model to each, and score it on each."""
-    training, began = (
-        [series.values[: scale.train] for series in systems.values()],
-        time.perf_counter(),
-    )
+    training = [series.values[: scale.train] for series in systems.values()]
+    began = time.perf_counter()
     if isinstance(model.readout, Ridge):
-        models = [model.clone().fit(values) for values in training]
+        models = dict(zip(systems, [model.clone().fit(values) for values in training], strict=True))
     else:
-        models = [model.fit(training, labels=list(systems))] * len(systems)
+        models = dict.fromkeys(systems, model.fit(training, labels=list(systems)))
     seconds = time.perf_counter() - began
-    scores = {
-        name: _score(m, name, systems[name], scale) for m, name in zip(models, systems, strict=True)
-    }
+    scores = {name: _score(models[name], name, series, scale) for name, series in systems.items()}
     return {"seconds": seconds, "scores": scores}
 
 
-def _score(model: Forecaster, name: str, series: Series, scale: Sizes) -> dict[str, Any]:
+def _score(model: Forecaster, name: str, series: Series, scale: Sizes) -> Outcome:
     values, ends = series.values, scale.train + RECORD * np.arange(1, scale.origins + 1)
     records = [values[end - RECORD : end] for end in ends]
     # Each forecast has only its own short record to go on, and no label.

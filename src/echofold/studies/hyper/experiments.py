@@ -19,6 +19,8 @@ from echofold.support.errors import SettingError
 
 Entry = tuple[str, str]  # A task's name, and a model's.
 Changes = dict[str, Any]
+Models = dict[Entry, Model]
+Pools = dict[Entry, list[Changes]]
 
 PRESETS = {f"Preset {name}": name for name in ("hyper", "euclidean", "esn")}
 
@@ -40,7 +42,7 @@ QUICK = Scale(units=60, seeds=2, wiring_seeds=2, origins=3, budget=2, validation
 
 
 class Results(NamedTuple):
-    models: dict[Entry, Model]  # As scored from the paper's origin.
+    models: Models  # As scored from the paper's origin.
     chosen: dict[Entry, Changes]  # On validation data, for those models.
     paper: dict[Entry, list[dict[str, float]]]  # For each seed.
     lorenz: dict[Entry, list[list[float]]]  # Seeds by origins, at the paper's settings.
@@ -74,62 +76,43 @@ class Experiments:
         models |= {entry: starts[entry].clone(**searched[entry]) for entry in others}
         finalists = self._share({entry: starts[entry] for entry in rivals}, searched)
         lorenz = _on_lorenz(settled | presets)
-        return Results(
-            models,
-            chosen,
-            self._score("The paper's tables", _score_as_published, models, scale.seeds),
-            self._score("Lorenz from many origins", score_origins, lorenz, scale.wiring_seeds),
-            self._score("The trial of wirings", score_origins, finalists, scale.wiring_seeds),
-        )
+        paper = self._score("The paper's tables", _score_as_published, models, scale.seeds)
+        origins = self._score("Lorenz from many origins", score_origins, lorenz, scale.wiring_seeds)
+        wirings = self._score("The trial of wirings", score_origins, finalists, scale.wiring_seeds)
+        return Results(models, chosen, paper, origins, wirings)
 
-    def _search(self, models: dict[Entry, Model]) -> dict[Entry, Changes]:
+    def _search(self, models: Models) -> dict[Entry, Changes]:
         trials = {
             entry: partial(tune, m, self.tasks[entry[0]].protocol, self.scale.budget, _SEARCH_SEED)
             for entry, m in models.items()
         }
         return self.journal.run("Tuning", trials)
 
-    def _share(self, models: dict[Entry, Model], found: dict[Entry, Changes]) -> dict[Entry, Model]:
+    def _share(self, models: Models, found: dict[Entry, Changes]) -> Models:
         """Let each wiring try what every wiring's search found, so that none wins by luck."""
         pools = {(task, name): [found[task, other] for other in WIRINGS] for task, name in models}
         best = self._best("Sharing the best settings", models, pools, seeds=1)
         return {entry: model.clone(**best[entry]) for entry, model in models.items()}
 
-    def _best(
-        self, stage: str, models: dict[Entry, Model], pools: dict[Entry, list[Changes]], seeds: int
-    ) -> dict[Entry, Changes]:
+    def _best(self, stage: str, models: Models, pools: Pools, seeds: int) -> dict[Entry, Changes]:
         """For each model, the candidate from its pool that does best on validation data."""
         draws = range(_FIRST_VALIDATION_SEED, _FIRST_VALIDATION_SEED + seeds)
         validation = {name: task.protocol.validation() for name, task in self.tasks.items()}
         trials = {
-            (entry, i, seed): partial(_merit, seeded(m, seed).clone(**c), validation[entry[0]])
-            for entry, m in models.items()
-            for i, c in enumerate(pools[entry])
-            for seed in draws
+            (e, i): [partial(_merit, seeded(m, s).clone(**c), validation[e[0]]) for s in draws]
+            for e, m in models.items()
+            for i, c in enumerate(pools[e])
         }
-        merits = self.journal.run(stage, trials)
+        merits = self.journal.run_lists(stage, trials)
+        totals = {e: [sum(merits[e, i]) for i in range(len(pool))] for e, pool in pools.items()}
+        return {entry: pool[np.argmax(totals[entry])] for entry, pool in pools.items()}
 
-        def winner(entry: Entry) -> int:
-            return max(
-                range(len(pools[entry])), key=lambda i: sum(merits[entry, i, s] for s in draws)
-            )
-
-        return {entry: pool[winner(entry)] for entry, pool in pools.items()}
-
-    def _score(
-        self,
-        stage: str,
-        score: Callable[[Model, Task], Any],
-        models: dict[Entry, Model],
-        seeds: int,
-    ) -> dict[Entry, list[Any]]:
+    def _score(self, stage: str, score: Callable, models: Models, seeds: int) -> dict[Entry, Any]:
         trials = {
-            (entry, seed): partial(score, seeded(model, seed), self.tasks[entry[0]])
-            for entry, model in models.items()
-            for seed in range(seeds)
+            entry: [partial(score, seeded(m, seed), self.tasks[entry[0]]) for seed in range(seeds)]
+            for entry, m in models.items()
         }
-        found = self.journal.run(stage, trials)
-        return {entry: [found[entry, seed] for seed in range(seeds)] for entry in models}
+        return self.journal.run_lists(stage, trials)
 
 
 def _on_lorenz(models: dict[str, Model]) -> dict[Entry, Model]:

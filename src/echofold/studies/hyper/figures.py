@@ -1,9 +1,11 @@
 """The paper's six figures, and one that holds its theory to measurements. All draw seed 0."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Circle
 
 from echofold.selection.metrics import welch_spectrum
 from echofold.studies import theory
@@ -21,31 +23,23 @@ _WASHOUT, _DIVERGENCE_STEPS = 100, 40
 
 
 def add_figures(report: Report, results: Results, lorenz: Task) -> None:
-    models: dict[str, Any] = {
-        name: results.models["Lorenz", name].clone(random_state=0) for name in _DRAWN
-    }
+    models: dict[str, Any] = {n: results.models["Lorenz", n].clone(random_state=0) for n in _DRAWN}
     reservoirs = {name: model.reservoir for name, model in models.items()}
     runs = {name: first_forecast(model, lorenz) for name, model in models.items()}
     forecasts = {name: run.forecast[0] for name, run in runs.items()}
     truth, training = runs["HypER"].truth[0], lorenz.protocol.series[: lorenz.protocol.train]
 
-    with report.figure("Figure 1", "Reservoir states under Lorenz input.", (10, 3.2)) as figure:
-        _projections(figure, reservoirs, training)
-    with report.figure("Figure 2", "HypER's units and its strongest links.", (5, 5)) as figure:
-        _disc(figure.subplots(), reservoirs["HypER"])
-    with report.figure("Figure 3", "HypER's forecast of Lorenz.", (9, 4.5)) as figure:
-        _trajectories(figure, truth, forecasts["HypER"], lorenz.unit)
-    with report.figure("Figure 4", "Mean NRMSE. Dotted lines are published.", (14, 3.6)) as figure:
-        _growth(figure, results)
-    with report.figure("Figure 5", "NRMSE at 1,000 steps. × is published.", (14, 3.6)) as figure:
-        _boxes(figure, results)
-    with report.figure("Figure 6", "Welch spectra of Lorenz forecasts.", (11, 3.5)) as figure:
-        _spectra(figure, truth, forecasts)
-    with report.figure("Theory", "Theorem 3 needs β above 1, and growth.", (9, 3.4)) as figure:
-        _theory(figure, reservoirs, training)
+    _projections(report, reservoirs, training)
+    _disc(report, reservoirs["HypER"])
+    _trajectories(report, truth, forecasts["HypER"], lorenz.unit)
+    _growth(report, results)
+    _boxes(report, results)
+    _spectra(report, truth, forecasts)
+    _theory(report, reservoirs, training)
 
 
-def _projections(figure: Any, reservoirs: dict[str, Any], series: Floats) -> None:
+def _projections(report: Report, reservoirs: dict[str, Any], series: Floats) -> None:
+    figure = report.figure("Figure 1", "Reservoir states under Lorenz input.", (10, 3.2))
     for panel, (name, reservoir) in zip(figure.subplots(1, 3), reservoirs.items(), strict=True):
         states = theory.states(reservoir, series, random_state=0)[_WASHOUT:]
         centred = states - states.mean(axis=0)
@@ -54,7 +48,8 @@ def _projections(figure: Any, reservoirs: dict[str, Any], series: Floats) -> Non
         panel.set(title=name, xlabel="First principal component", ylabel="Second")
 
 
-def _disc(panel: Any, reservoir: Any) -> None:
+def _disc(report: Report, reservoir: Any) -> None:
+    panel = report.figure("Figure 2", "HypER's units and its strongest links.", (5, 5)).subplots()
     points = reservoir.topology.place(reservoir.size(), np.random.default_rng(0))
     links = reservoir.topology(reservoir.size(), np.random.default_rng(0)).tocoo()
     strongest = np.argsort(-links.data * (links.row != links.col))[: 4 * len(points)]
@@ -62,13 +57,12 @@ def _disc(panel: Any, reservoir: Any) -> None:
     widths = np.linspace(1.5, 0.2, len(ends))
     panel.add_collection(LineCollection(list(ends), colors="0.5", linewidths=widths))
     panel.scatter(*points.T, s=9, color=_COLOURS["HypER"], zorder=3)
-    turn = np.linspace(0, 2 * np.pi, 200)
-    panel.plot(np.cos(turn), np.sin(turn), color="black", linewidth=0.8)
-    panel.set(aspect="equal")
-    panel.axis("off")
+    panel.add_patch(Circle((0, 0), 1, fill=False, color="black", linewidth=0.8))
+    panel.set(aspect="equal", frame_on=False, xticks=[], yticks=[])
 
 
-def _trajectories(figure: Any, truth: Floats, forecast: Floats, per_step: float) -> None:
+def _trajectories(report: Report, truth: Floats, forecast: Floats, per_step: float) -> None:
+    figure = report.figure("Figure 3", "HypER's forecast of Lorenz.", (9, 4.5))
     times, panels = per_step * np.arange(1, len(truth) + 1), figure.subplots(3, sharex=True)
     for panel, name, actual, predicted in zip(panels, "xyz", truth.T, forecast.T, strict=True):
         panel.plot(times, actual, color="0.25", label="Truth")
@@ -83,31 +77,36 @@ def _errors(results: Results, task: str, horizon: int) -> Floats:
     return np.array([[seed[str(horizon)] for seed in results.paper[task, m]] for m in MODELS]).T
 
 
-def _growth(figure: Any, results: Results) -> None:
-    panels = figure.subplots(1, len(FLOWS))
-    for panel, task in zip(panels, FLOWS, strict=True):
+def _growth(report: Report, results: Results) -> None:
+    panels = _for_flows(report, "Figure 4", "Mean NRMSE. Dotted lines are published.")
+    for task, panel in panels.items():
         ours = np.array([_errors(results, task, horizon).mean(axis=0) for horizon in HORIZONS])
         theirs = np.array([published.TABLE_1.get((task, h), ours[0] * np.nan) for h in HORIZONS])
         for i, (name, colour) in enumerate(_COLOURS.items()):
             panel.semilogy(HORIZONS, ours[:, i], ".-", color=colour, label=name)
             panel.semilogy(HORIZONS, theirs[:, i], ":", color=colour)
         panel.set(title=task, xlabel="Steps")
-    panels[0].set_ylabel("NRMSE")
-    _legend(figure, panels[0])
+    _legend(panels["Lorenz"].figure, panels["Lorenz"])
 
 
-def _boxes(figure: Any, results: Results) -> None:
-    panels = figure.subplots(1, len(FLOWS))
-    for panel, task in zip(panels, FLOWS, strict=True):
+def _boxes(report: Report, results: Results) -> None:
+    panels = _for_flows(report, "Figure 5", "NRMSE at 1,000 steps. × is published.")
+    for task, panel in panels.items():
         panel.boxplot(_errors(results, task, HORIZONS[-1]), tick_labels=MODELS)
         if theirs := published.TABLE_1.get((task, HORIZONS[-1])):
             panel.plot(np.arange(len(MODELS)) + 1, theirs, "x", color="C3")
         panel.set(title=task, yscale="log")
         panel.tick_params(axis="x", rotation=90)
+
+
+def _for_flows(report: Report, name: str, caption: str) -> dict[str, Any]:
+    panels = report.figure(name, caption, (14, 3.6)).subplots(1, len(FLOWS))
     panels[0].set_ylabel("NRMSE")
+    return dict(zip(FLOWS, panels, strict=True))
 
 
-def _spectra(figure: Any, truth: Floats, forecasts: dict[str, Floats]) -> None:
+def _spectra(report: Report, truth: Floats, forecasts: dict[str, Floats]) -> None:
+    figure = report.figure("Figure 6", "Welch spectra of Lorenz forecasts.", (11, 3.5))
     panels = figure.subplots(1, 3, sharey=True)
     for name, series in ({"Truth": truth} | forecasts).items():
         frequencies, power = welch_spectrum(series, DT)
@@ -118,14 +117,14 @@ def _spectra(figure: Any, truth: Floats, forecasts: dict[str, Floats]) -> None:
     _legend(figure, panels[0])
 
 
-def _theory(figure: Any, reservoirs: dict[str, Any], series: Floats) -> None:
+def _theory(report: Report, reservoirs: dict[str, Any], series: Floats) -> None:
+    figure = report.figure("Theory", "Theorem 3 needs β above 1, and growth.", (9, 3.4))
     left, right = figure.subplots(1, 2)
     hyper, sigmas = reservoirs["HypER"], np.geomspace(1e-3, 3, 30)
     points = hyper.topology.place(hyper.size(), np.random.default_rng(0))
+    beta = partial(theory.beta, points, leak=hyper.leak, spectral_radius=hyper.spectral_radius)
     for least in 1.0, 0.5:
-        betas = [
-            theory.beta(points, s, hyper.leak, hyper.spectral_radius, (least, 1)) for s in sigmas
-        ]
+        betas = [beta(sigma, slopes=(least, 1)) for sigma in sigmas]
         left.semilogx(sigmas, betas, color="black", alpha=least, label=f"m = {least:g}, L = 1")
     left.axhline(1, color="0.5", linestyle=":")
     left.set(xlabel="Kernel width σ", ylabel="β(σ)", ylim=(0, 1.1))

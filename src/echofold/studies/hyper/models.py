@@ -50,7 +50,7 @@ class InputsOnly(Settings):
 
 
 _PAPER = Reservoir(spectral_radius=0.99, leak=0.8, input_scale=0.2, bias=0.0)
-_FLAT = Hyperbolic(metric="euclidean", sampling="euclidean")
+_FLAT: dict[str, Any] = {"metric": "euclidean", "sampling": "euclidean"}
 
 RESERVOIRS: dict[str, Settings] = {
     "ESN": _PAPER.clone(topology=Random()),
@@ -60,7 +60,7 @@ RESERVOIRS: dict[str, Settings] = {
     "MCI-ESN": TwinRings(ring_weight=0.9, cross_weight=0.9),
     "DeepESN": _PAPER.clone(layers=3),
     "HypER": _PAPER.clone(activation=MIX, topology=Hyperbolic()),
-    "Euclidean": _PAPER.clone(activation=MIX, topology=_FLAT),
+    "Euclidean": _PAPER.clone(activation=MIX, topology=Hyperbolic(**_FLAT)),
     "ESN mixed": _PAPER.clone(activation=MIX, topology=Random()),
     "SCR mixed": _PAPER.clone(activation=MIX, topology=Shuffled(Ring())),
     "CRJ mixed": _PAPER.clone(activation=MIX, topology=Shuffled(RingWithJumps())),
@@ -97,10 +97,7 @@ OPEN_SETTINGS = {
 
 # Changes to HypER, for Tables 4 to 6.
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "Flat metric and sampling": {
-        "reservoir__topology__metric": "euclidean",
-        "reservoir__topology__sampling": "euclidean",
-    },
+    "Flat metric and sampling": {f"reservoir__topology__{name}": v for name, v in _FLAT.items()},
     "Flat sampling": {"reservoir__topology__sampling": "euclidean"},
     "HypER, tanh only": {"reservoir__activation": "tanh"},
     "HypER, ReLU for linear": {"reservoir__activation": ("tanh", "sine", "relu")},
@@ -111,7 +108,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 
 def paper_models(units: int) -> dict[str, Model]:
-    # The paper has no guard against runaways. This one acts only a whole range outside the data,
+    # The paper has no guard against divergence. This one acts only a whole range outside the data,
     # long after a forecast has stopped being valid.
     protocol = Forecaster(readout=Ridge(penalty=1e-5), margin=1.0, standardize=False)
     return {name: protocol.clone(reservoir=r.clone(units=units)) for name, r in RESERVOIRS.items()}

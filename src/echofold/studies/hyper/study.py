@@ -17,10 +17,8 @@ def reproduce(journal: Journal, folder: Path, data: PathLike | None, quick: bool
         logging.getLogger("echofold").warning("%s", problem)
     flows = {name: tasks.simulated(flow, scale.origins) for name, flow in tasks.FLOWS.items()}
     of_paper = flows | measured
-    every = of_paper | {
-        "Lorenz, accurate": tasks.simulated(tasks.ACCURATE_LORENZ, scale.origins),
-        "Lorenz, 1% noise": tasks.noisy(flows["Lorenz"], 0.01),
-    }
+    every = of_paper | {"Lorenz, accurate": tasks.simulated(tasks.ACCURATE_LORENZ, scale.origins)}
+    every["Lorenz, 1% noise"] = tasks.noisy(flows["Lorenz"], 0.01)
     results = Experiments(journal, every, list(of_paper), scale).run()
 
     report = Report(folder, "HypER, rerun")
@@ -28,8 +26,7 @@ def reproduce(journal: Journal, folder: Path, data: PathLike | None, quick: bool
         f"Models have {scale.units} units. Tables 1 to 6 give the mean ± standard deviation over "
         f"{scale.seeds} seeds from one origin, and then the published mean in brackets. Off "
         f"Lorenz, each model had {scale.budget} tuning trials within the training data.",
-        *["This quick run shows only that everything works. Draw nothing from its figures."]
-        * quick,
+        *["This quick run shows only that everything works. Draw nothing from it."] * quick,
         *map(plain, problems),
     )
     tables.add_paper_tables(report, results)

@@ -12,8 +12,10 @@ from echofold.studies.hyper.models import WIRINGS
 from echofold.studies.hyper.published import MODELS
 from echofold.studies.hyper.tasks import Task
 from echofold.studies.protocols import METRICS
-from echofold.studies.statistics import estimate, holm
+from echofold.studies.statistics import Estimate, estimate, holm
 from echofold.support.arrays import Floats
+
+Published = Mapping[Any, Sequence[float]]
 
 _LABELS = {"1000": "NRMSE", "valid_time": "Valid time", "adev": "ADev"}
 _SIGNIFICANCE = 0.05
@@ -55,9 +57,7 @@ def _cell(seeds: list[dict[str, float]], metric: str, printed: float | None) -> 
     return ours if printed is None else f"{ours} ({printed:g})"
 
 
-def _by_model(
-    results: Results, keys: Sequence[tuple[str, Any]], printed: Mapping[Any, Sequence[float]]
-) -> str:
+def _by_model(results: Results, keys: Sequence[tuple[str, Any]], printed: Published) -> str:
     rows = []
     for task, key in keys:
         if str(key) in results.paper.get((task, "HypER"), [{}])[0]:
@@ -67,13 +67,19 @@ def _by_model(
     return table(["Series", "", *MODELS], rows) if rows else "No data: see the top of this report."
 
 
-def _ablation(results: Results, printed: Mapping[str, Sequence[float]]) -> str:
+def _ablation(results: Results, printed: Published) -> str:
     rows = []
     for name, figures in printed.items():
         theirs = dict(zip(_LABELS, figures, strict=False))
         cells = [_cell(results.paper["Lorenz", name], key, theirs.get(key)) for key in _LABELS]
         rows.append([name, *cells])
     return table(["Model", *_LABELS.values()], rows)
+
+
+def _tested(gaps: Mapping[Any, Estimate]) -> tuple[dict[Any, float], dict[Any, list[str]]]:
+    """Each difference's p after Holm's correction, and the cells for its interval and that p."""
+    adjusted = dict(zip(gaps, holm([gap.p_value() for gap in gaps.values()]), strict=True))
+    return adjusted, {key: [span(gaps[key].interval()), f"{p:.2g}"] for key, p in adjusted.items()}
 
 
 def _mean(scores: Floats, task: Task) -> str:
@@ -83,12 +89,11 @@ def _mean(scores: Floats, task: Task) -> str:
 def add_lorenz_origins(report: Report, results: Results, lorenz: Task) -> None:
     scores = {name: np.array(rows) for (_, name), rows in results.lorenz.items()}
     gaps = {name: estimate(s - scores["HypER"]) for name, s in scores.items() if name != "HypER"}
-    adjusted = dict(zip(gaps, holm([gap.p_value() for gap in gaps.values()]), strict=True))
-    rows = []
-    for name, values in scores.items():
-        mean, gap = estimate(values), gaps.get(name)
-        versus = [span(gap.interval()), f"{adjusted[name]:.2g}"] if gap else ["", ""]
-        rows.append([name, _mean(values, lorenz), span(mean.interval()), *versus])
+    versus = _tested(gaps)[1] | {"HypER": ["", ""]}
+    rows = [
+        [name, _mean(values, lorenz), span(estimate(values).interval()), *versus[name]]
+        for name, values in scores.items()
+    ]
     seeds, origins = scores["HypER"].shape
     report.section(
         "Lorenz from many origins",
@@ -101,7 +106,7 @@ def add_lorenz_origins(report: Report, results: Results, lorenz: Task) -> None:
 def add_wiring_trial(report: Report, results: Results, by_name: dict[str, Task]) -> None:
     scores = {entry: np.array(rows) for entry, rows in results.wirings.items()}
     gaps = {(t, w): estimate(scores[t, "HypER"] - scores[t, w]) for t, w in scores if w != "HypER"}
-    adjusted = dict(zip(gaps, holm([gap.p_value() for gap in gaps.values()]), strict=True))
+    adjusted, versus = _tested(gaps)
 
     def cell(entry: Entry) -> str:
         mean = _mean(scores[entry], by_name[entry[0]])
@@ -110,15 +115,9 @@ def add_wiring_trial(report: Report, results: Results, by_name: dict[str, Task])
         hyper_leads = gaps[entry].mean * METRICS[by_name[entry[0]].protocol.metric] > 0
         return f"{mean} ({'worse' if hyper_leads else 'better'})"
 
-    means = [
-        [name, "NRMSE" if task.protocol.open_loop else "Valid time"]
-        + [cell((name, wiring)) for wiring in WIRINGS]
-        for name, task in by_name.items()
-    ]
-    tests = [
-        [*entry, rounded(gap.mean), span(gap.interval()), f"{adjusted[entry]:.2g}"]
-        for entry, gap in gaps.items()
-    ]
+    kinds = {name: "NRMSE" if t.protocol.open_loop else "Valid time" for name, t in by_name.items()}
+    means = [[name, kind, *(cell((name, w)) for w in WIRINGS)] for name, kind in kinds.items()]
+    tests = [[*entry, rounded(gap.mean), *versus[entry]] for entry, gap in gaps.items()]
     report.section(
         "Wiring alone: equal activations, equal tuning",
         f"Better and worse are against HypER, at {_SIGNIFICANCE:g} after Holm's correction for "
@@ -129,12 +128,9 @@ def add_wiring_trial(report: Report, results: Results, by_name: dict[str, Task])
 
 
 def add_chosen_settings(report: Report, results: Results) -> None:
-    rows = [
-        [*entry, ", ".join(f"{k.rpartition('__')[2]} {_shown(v)}" for k, v in changes.items())]
-        for entry, changes in results.chosen.items()
-    ]
+    rows = [[*entry, ", ".join(map(_shown, c, c.values()))] for entry, c in results.chosen.items()]
     report.section("Settings chosen on validation data", table(["Series", "Model", "Chosen"], rows))
 
 
-def _shown(value: Any) -> str:
-    return str(value) if isinstance(value, bool) else f"{value:.3g}"
+def _shown(path: str, value: Any) -> str:
+    return f"{path.rpartition('__')[2]} {value if isinstance(value, bool) else f'{value:.3g}'}"

@@ -37,12 +37,12 @@ FLOWS = {
 # With odeint, solver error caps every model at the same score. This leaves room to differ.
 ACCURATE_LORENZ = ("lorenz", DT, "accurate", 2000)
 
-# The data set, its column, the samples to train on and in all, and another column to predict.
+# The data set, the samples to train on and in all, and a column to predict if not the first.
 MEASURED = {
-    "MIT-BIH beats": ("mitbih", 0, 15_000, 25_002, "beat"),
-    "MIT-BIH": ("mitbih", 0, 15_000, 25_002, None),
-    "Sunspots": ("sunspots", 0, 2000, 3300, None),
-    "Santa Fe B": ("santafe-b", 0, 4500, 17_000, None),
+    "MIT-BIH beats": ("mitbih", 15_000, 25_002, "beat"),
+    "MIT-BIH": ("mitbih", 15_000, 25_002, None),
+    "Sunspots": ("sunspots", 2000, 3300, None),
+    "Santa Fe B": ("santafe-b", 4500, 17_000, None),
 }
 
 
@@ -63,31 +63,23 @@ class Task:
 
     def is_cut_off(self, scores: Floats) -> bool:
         """Whether any of its scores is that of a forecast that was valid to the end."""
-        return (
-            not self.protocol.open_loop and float(scores.max()) >= self.protocol.steps * self.unit
-        )
+        end = self.protocol.steps * self.unit
+        return not self.protocol.open_loop and float(scores.max()) >= end
 
     def first(self, steps: int, open_loop: bool = False) -> Protocol:
         """The paper's origin alone."""
         whole, stop = self.protocol, self.protocol.train + max(steps, *HORIZONS)
         inputs = None if whole.inputs is None else whole.inputs[:stop]
-        return Protocol(
-            whole.series[:stop], whole.train, steps, 1, open_loop=open_loop, inputs=inputs
-        )
+        series = whole.series[:stop]
+        return Protocol(series, whole.train, steps, 1, open_loop=open_loop, inputs=inputs)
 
 
 def simulated(flow: tuple[str, float, str, int], origins: int) -> Task:
     """The paper's series, carried on until it holds windows that do not overlap."""
     key, dt, solver, steps = flow
     system, origins = SYSTEMS[key], min(origins, _MOST_TEST_SAMPLES // steps)
-    series = simulate(
-        key,
-        _TRAIN + origins * steps,
-        dt=dt,
-        initial=system.initial,
-        discard=_DISCARD,
-        solver=solver,
-    )
+    samples = _TRAIN + origins * steps
+    series = simulate(key, samples, dt=dt, initial=system.initial, discard=_DISCARD, solver=solver)
     return Task(Protocol(series, _TRAIN, steps, origins, pooled=True), dt * system.exponent)
 
 
@@ -111,18 +103,12 @@ def measured(folder: PathLike | None, origins: int) -> tuple[dict[str, Task], li
     return tasks, problems
 
 
-def _measured(
-    frame: Any, origins: int, column: int, train: int, samples: int, target: str | None
-) -> Task:
-    if len(frame) < samples:
-        raise DataError(
-            f"It has {len(frame):,} of the {samples:,} rows needed. Get the whole file."
-        )
-    signal = frame.iloc[:samples, [column]].to_numpy(float)
+def _measured(frame: Any, origins: int, train: int, samples: int, target: str | None) -> Task:
+    if (rows := len(frame)) < samples:
+        raise DataError(f"It has {rows:,} of the {samples:,} rows needed. Get the whole file.")
+    signal, steps = frame.iloc[:samples, [0]].to_numpy(float), (samples - train) // origins
     signal = (signal - signal[:train].min()) / np.ptp(signal[:train])
-    protocol = Protocol(
-        signal, train, (samples - train) // origins, origins, "nrmse", open_loop=True
-    )
+    protocol = Protocol(signal, train, steps, origins, "nrmse", open_loop=True)
     if target is None:
         return Task(protocol)
     # One step late, so that the label to predict is that of the newest sample received.
@@ -139,11 +125,9 @@ def score_flow(model: Model, task: Task) -> dict[str, Any]:
     result = first_forecast(model, task)
     truth, forecast, last = result.truth[0], result.forecast[0], HORIZONS[-1]
     valid = metrics.valid_steps(truth, forecast)
-    return _errors(truth, forecast, HORIZONS) | {
-        "valid_time": valid * task.unit,
-        "cut_off": valid == len(truth),
-        "adev": metrics.attractor_deviation(truth[:last], forecast[:last]),
-    }
+    adev = metrics.attractor_deviation(truth[:last], forecast[:last])
+    others = {"valid_time": valid * task.unit, "cut_off": valid == len(truth), "adev": adev}
+    return _errors(truth, forecast, HORIZONS) | others
 
 
 def score_measured(model: Model, task: Task) -> dict[str, Any]:
