@@ -83,6 +83,17 @@ def test_any_targets_are_the_same_problem(lorenz, penalty):
     assert ef.metrics.nrmse(ahead[101:-3], expected[:, :4]) < 0.1
 
 
+def test_targets_known_only_in_the_last_fifth_are_still_fitted(lorenz):
+    x, model = lorenz[:1500, :1], ef.Forecaster(ef.Reservoir(units=30), random_state=0)
+    targets = np.where(np.arange(1500)[:, None] < 1300, np.nan, lorenz[:1500, 1:])
+    examples = model._examples([[x]], 1).with_targets([targets])
+    head = ef.Ridge(squares=False).train(examples)
+    rows, known = examples.arrays(squares=False)
+    rows = rows[:, :31]
+    expected = rows @ oracle.ridge(rows, known, head.penalty).T
+    np.testing.assert_allclose(rows @ head.weights[:, :31].T, expected, atol=1e-6)
+
+
 def test_memory_does_not_grow_with_the_states(lorenz):
     series = np.tile(lorenz, (30, 1))
     quick(100).fit(lorenz)

@@ -148,9 +148,13 @@ class Forecaster(Model):
             >>> bool(ef.metrics.nrmse(y[2100:], model.forecast(10)) < 0.01)
             True
         """
-        checks.number("forgetting", forgetting, 0, 1, above=True)
+        predictor = self._fitted.predictor
+        learns = hasattr(getattr(predictor, "head", None), "updated")
+        if checks.number("forgetting", forgetting, 0, 1, above=True) < 1 and not learns:
+            raise SettingError("Only a Ridge readout learns from updates. Leave out forgetting.")
         record = self._continuation(new, inputs)
-        predictor = _relearned(self._fitted, record.values, forgetting)
+        if learns:
+            predictor = _relearned(self._fitted, record.values, forgetting)
         self.fitted_ = replace(self._advanced(record), predictor=predictor)
         return self
 
@@ -312,10 +316,6 @@ def _too_few(records: list[Floats], needed: int) -> DataError:
 def _relearned(fitted: Fitted, samples: Floats, forgetting: float) -> Predictor:
     """The predictor after these samples. The old one is left as it was."""
     loop: Any = fitted.predictor
-    if not hasattr(getattr(loop, "head", None), "updated"):
-        if forgetting < 1:
-            raise SettingError("Only a Ridge readout learns from updates. Leave out forgetting.")
-        return loop
     network, scaling = loop.network, loop.scaling.covering(samples)
     end = State(*(array[0] for array in fitted.state))
     usable = usable_targets(np.vstack([end.recent, samples]), network, loop.washout, settled=True)
