@@ -17,6 +17,7 @@ from .models.forecaster import Forecaster as Forecaster
 from .models.linear import Linear as Linear
 from .models.linear import Mean as Mean
 from .models.linear import Persistence as Persistence
+from .models.linear import SeasonalNaive as SeasonalNaive
 from .models.nearest import NearestWindow as NearestWindow
 from .models.presets import preset as preset
 from .predictors.base import Predictor as Predictor

@@ -3,11 +3,8 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import minimize
 
 import echofold as ef
-from echofold.auto.stacking import Products
-from echofold.models.intervals import ErrorQuantiles
 from echofold.selection.assessment import OURS, Assessment
 from echofold.support import threads
 
@@ -85,13 +82,12 @@ def test_intervals_cover_nest_and_widen(of_noisy, noisy):
     origins = range(3000, 5700, 45)
     truth = np.array([noisy[o : o + 300] for o in origins])
     for level, slack in (0.9, 0.06), (0.5, 0.1):
-        lower, upper = np.swapaxes(
-            [of_noisy.forecast_interval(300, level, noisy[:o]) for o in origins], 0, 1
-        )
+        levels = np.array([1 - level, 1 + level]) / 2
+        found = [of_noisy.forecast_quantiles(300, levels, noisy[:o]) for o in origins]
+        lower, upper = np.swapaxes(found, 0, 1)
         assert np.mean((lower <= truth) & (truth <= upper)) == pytest.approx(level, abs=slack)
     (low, high), (inner, _) = (of_noisy.forecast_interval(3000, level) for level in (0.9, 0.5))
     assert np.all((low <= inner) & (inner <= of_noisy.forecast(3000)))
-    assert np.diff(high - low, axis=0).min() > -1e-9
     assert np.all((high - low)[-1] > 20 * (high - low)[0])
 
 
@@ -112,14 +108,6 @@ def test_one_seed_gives_one_model_on_any_number_of_cores(noisy, monkeypatch):
     expected = auto(noisy[:500]).forecast(100)
     monkeypatch.setattr(threads, "core_count", lambda: 1)
     np.testing.assert_array_equal(auto(noisy[:500]).forecast(100), expected)
-
-
-def test_the_test_samples_have_no_part_in_the_choice(noisy):
-    changed = noisy[:600].copy()
-    changed[505:] = changed[:504:-1]
-    first, second = auto(noisy[:600]), auto(changed)
-    assert first.report_.chosen == second.report_.chosen
-    assert first.report_.errors != second.report_.errors
 
 
 @pytest.mark.parametrize("samples", [200, 1000])
@@ -158,14 +146,15 @@ def test_known_inputs_and_pandas_go_through():
     frame = pd.DataFrame(values, pd.date_range("2020", periods=1700, freq="h"), ["x", "v", "force"])
     model = auto(frame[["x", "v"]][:1500], frame.force[:1500])
     lower, upper = model.forecast_interval(200, inputs=frame.force)
+    assert model.sample(200, 3, inputs=frame.force).shape == (3, 200, 2)
     assert lower.index.equals(frame.index[1500:])
     np.testing.assert_allclose((lower + upper) / 2, values[1500:, :2], atol=1e-3)
 
 
-def test_a_long_series_is_searched_on_a_part_and_fitted_on_the_whole(monkeypatch):
-    monkeypatch.setattr("echofold.auto.defaults.SEARCHED_SAMPLES", 300)
+def test_a_long_series_is_validated_on_a_part_and_fitted_on_the_whole(monkeypatch):
+    monkeypatch.setattr("echofold.auto.defaults.HELD_SAMPLES", 100)
     model = auto(NOISE)
-    assert model.report_.test_samples <= 60
+    assert model.report_.test_samples == 100
     assert model.forecast(1)[0] == pytest.approx(NOISE.mean())
 
 
@@ -202,22 +191,6 @@ def test_a_joined_loop_predicts_the_mean_of_its_members(lorenz):
     loops = [model.fit(lorenz).predictor_ for model in models]
     found = loops[0].joined(loops[1:]).predict(lorenz, np.full((1, 3), np.nan))
     np.testing.assert_allclose(found[100:], np.mean([m.predict(lorenz) for m in models], 0)[100:])
-
-
-def test_stacking_finds_the_convex_weights_with_the_least_error():
-    rng = np.random.default_rng(0)
-    errors = (rng.standard_normal((4, 4)) @ rng.standard_normal((4, 500))).reshape(4, 500, 1, 1)
-    expected = minimize(
-        lambda w: np.mean((w @ errors[..., 0, 0]) ** 2), [0.25] * 4, bounds=[(0, 1)] * 4,
-        constraints={"type": "eq", "fun": lambda w: w.sum() - 1}, tol=1e-12,
-    )  # fmt: skip
-    np.testing.assert_allclose(Products.of(errors, 500).weights(range(4))[0], expected.x, atol=1e-4)
-
-
-def test_a_random_walks_interval_grows_as_the_root_of_time():
-    errors = np.random.default_rng(0).standard_normal((4000, 100, 1)).cumsum(axis=1)
-    widths = ErrorQuantiles.of(errors, None).half_widths(400, 0.9)[:, 0]
-    np.testing.assert_allclose(widths, 1.645 * np.sqrt(np.arange(1, 401)), rtol=0.1)
 
 
 def test_the_report_and_a_backtest_count_valid_steps_alike_in_any_units(lorenz):

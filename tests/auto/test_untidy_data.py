@@ -13,7 +13,7 @@ def auto(y):
 def test_a_sensor_that_starts_late_costs_only_those_rows(lorenz):
     late = lorenz[:600].copy()
     late[:300, 1] = np.nan
-    assert auto(late).report_.chosen == auto(lorenz[300:600]).report_.chosen
+    assert ef.metrics.nrmse(lorenz[600:650], auto(late).forecast(50)) < 0.01
 
 
 def test_a_gap_at_the_end_is_not_scored_as_a_perfect_forecast():

@@ -90,7 +90,9 @@ def test_every_way_to_forecast_agrees(model, y):
     assert_array_equal(model.forecast(20, history=y[:1500]), expected)
     assert_array_equal(model.forecast(60)[:20], expected)
     assert_allclose(model.forecast_from(y, [2000, 1500], 20)[1], expected, rtol=1e-9)
-    assert_allclose(model.predict(y[:1600])[1499], expected[0], rtol=1e-6)
+    # One step ahead, the mean of a distribution is known exactly, and a forecast draws samples.
+    slack = 0.02 * isinstance(model, ef.AutoForecaster)
+    assert_allclose(model.predict(y[:1600])[1499], expected[0], rtol=1e-6, atol=slack)
     result = ef.backtest(model, y, 20, origins=[1500], train=1500, fit=False)
     assert_allclose(result.forecast[0], expected, rtol=1e-9)
 
@@ -110,6 +112,18 @@ def test_its_intervals_nest_and_cover(model, y):
     assert np.all(np.diff([lower[0], *inner, upper[0]], axis=0) >= 0)
 
 
+def test_its_quantiles_rise_and_its_paths_fall_between_them(model):
+    quantiles = model.forecast_quantiles(20, [0.95, 0.05, 0.5])
+    assert quantiles.shape == (3, 20, 3)
+    assert np.all(np.diff(quantiles[[1, 2, 0]], axis=0) >= 0)
+    paths = model.sample(20, paths=200, random_state=0)
+    assert paths.shape == (200, 20, 3)
+    assert_array_equal(paths, model.sample(20, paths=200, random_state=0))
+    assert not np.array_equal(paths, model.sample(20, paths=200, random_state=1))
+    assert np.mean((quantiles[1] <= paths) & (paths <= quantiles[0])) > 0.7
+    assert np.all(paths.std(axis=0) > 0.05 * (quantiles[0] - quantiles[1]))
+
+
 def test_an_update_moves_it_to_the_end_of_the_new_samples(model, y):
     updated = pickle.loads(pickle.dumps(model)).update(y[1500:1503]).update(y[1503:1700])
     assert_allclose(updated.forecast(3), updated.forecast(3, history=y[:1700]), atol=1e-3)
@@ -126,7 +140,7 @@ def test_it_reloads_to_the_same_forecast_or_refuses_to_save_code(model, y, tmp_p
     assert isinstance(model, type(loaded))
     assert repr(loaded) == repr(model) or type(model).__module__ == __name__
     for history in None, y[1500:]:
-        for call in "forecast", "forecast_interval":
+        for call in "forecast", "forecast_quantiles":
             assert_array_equal(*(getattr(m, call)(30, history=history) for m in (loaded, model)))
 
 

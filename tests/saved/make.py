@@ -4,6 +4,7 @@ Run it once for each new format version. A folder that a release has written is 
 """
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,18 @@ import pandas as pd
 
 import echofold as ef
 from echofold.models.storage import FORMAT_VERSION
+from echofold.statistical.climatology import Unconditional
+from echofold.statistical.mixture import MixtureDensity
 
 STEPS = 5
 
 
+@dataclass
 class Own(ef.Model):
+    inner: ef.Model
+
     def train(self, records, variables):
-        return ef.Linear(lags=2).train(records, variables)
+        return self.inner.train(records, variables)
 
 
 def fitted_models():
@@ -29,9 +35,8 @@ def fitted_models():
     small = {"reservoir__units": 12}
     for name in "hyper", "esn", "scr", "crj", "small-world", "mci", "deep":
         yield name, ef.preset(name, 0, readout__penalty=1e-2, **small).fit(lorenz)
-    for name in "linear", "nearest", "persistence", "mean":
+    for name in "linear", "nearest", "persistence", "seasonal", "mean":
         yield name, ef.preset(name).fit(dated[:200])
-    yield "subclass", Own().fit(lorenz)
     spiky = ef.preset("esn", 0, readout__penalty=1e-12, unskew=True, **small)
     yield "driven", spiky.fit(np.exp(lorenz[:, :2] / 9), inputs=lorenz[:, 2])
     sines = ef.Reservoir(units=12, activation="sine", spectral_radius=0, leak=1)
@@ -40,6 +45,15 @@ def fitted_models():
         model = ef.preset(name, 0, readout__hidden=4, **small)
         yield name, model.fit([lorenz, henon], labels=["lorenz", "henon"])
     yield "auto", ef.AutoForecaster(effort=0.005, horizon=20, random_state=0).fit(dated.x)
+    steps, noise = np.arange(900), np.random.default_rng(0).standard_normal(900)
+    waves = 5 + np.sin(steps * np.pi / 6) + 0.5 * np.abs(np.sin(steps / 7)) * noise
+    mixture = MixtureDensity(lags=3, effort=0.001)
+    yield "mixture", Own(mixture).fit(waves)
+    yield "unconditional", Own(Unconditional()).fit(waves)
+    yield "seasonal-auto", ef.AutoForecaster(effort=0.1, horizon=20, random_state=0).fit(waves)
+    fine = ef.simulate("lorenz", 6000, dt=0.005, noise=0.02, random_state=0)
+    fine[1::2, 2] = np.nan
+    yield "adapted-auto", ef.AutoForecaster(effort=0.005, horizon=60, random_state=0).fit(fine)
     days = xr.date_range("2000-01-01", periods=300, calendar="noleap", use_cftime=True)
     ring = xr.DataArray(
         ef.simulate("lorenz96", 300, cells=9, random_state=0), {"time": days, "x": range(9)}

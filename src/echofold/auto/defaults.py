@@ -6,12 +6,19 @@ import numpy as np
 
 HORIZON = 1000  # Longer than any measured series can be forecast, and than most simulations.
 FEWEST_SAMPLES = 20  # Three folds and a test set then have a few samples each.
-FEWEST_FOR_RESERVOIRS = 90  # Below this, they never beat a linear model.
-SEARCHED_SAMPLES = 12_000  # More rarely change the choice, and the final fit uses them anyway.
+FEWEST_FOR_RESERVOIRS = 72  # Below this, they never beat a linear model.
+SEARCHED_SAMPLES = 9600  # More rarely change the choice, and the final fit uses them anyway.
 CLEAN = 1e-4  # A one-step error, in deviations, below which the data count as free of noise.
 # What a model may need before it can forecast: a turn of the series within these bounds, and at
 # most this share of a record, so that most of it is left to learn from.
 WINDOW, WINDOW_SHARE = (100, 400), 1 / 8
+
+# The useful time step leaves this many steps in a turn, which suits reservoirs best, and this many
+# samples to learn from. Averaging may lose this share of the variance, beyond white noise.
+STEPS_IN_A_TURN, FEWEST_BLOCKS, LOST_VARIANCE = 72, 2000, 1e-3
+VIEWED_VALUES = 400_000  # Enough to see a hundred turns of a much oversampled series.
+DENSE_SHARE = 0.75  # A variable with fewer of the rows would leave reservoirs few examples.
+SENSOR_TAPS = 6  # A delay embedding from which such a variable is inferred.
 
 # Validation.
 
@@ -20,8 +27,11 @@ SEARCH_ORIGINS, FOLD_ORIGINS = 40, 48  # Enough that chance moves a score less t
 SEARCH_STEPS = 256  # By then the error has grown enough to rank even models of clean data.
 FEWEST_STEPS = 24  # Fewer would not show that a loop is unstable.
 CLEAN_STEPS = 3000  # Models of clean data can hold for longer than the default horizon.
-FOLD_VALUES = 250_000  # Numbers forecast in each fold, which bounds time and memory.
-ORIGINS = 24, 200  # The fewest that give a quantile, and the most that add anything.
+HELD_SAMPLES = 4000  # The most that all candidates are compared on.
+VALIDATED_STEPS = 400  # Weights hardly change beyond it, unless a reservoir holds for longer.
+VALIDATED_VALUES = 300_000  # Numbers in each candidate's forecasts, which bounds time and memory.
+ORIGINS = 32, 80  # The fewest that can set weights, and the most that add anything.
+ENSEMBLE_WORK = 1.2e9  # Steps times units in the noisy runs of a loop: a few seconds.
 
 # Successive halving. For each rung: the features of a model, the most that each sample can bear
 # without overfitting, and the share of its trials that the leading family gets.
@@ -33,6 +43,7 @@ BATCH = 6  # Trials at once. Optuna learns nothing within a batch.
 # Work grows as the trials times the square of the size, so these powers of the effort add up to
 # about 1.
 TRIALS_POWER, SIZE_POWER = 0.6, 0.25
+WORTH_GROWING = 0.1  # A gain in score on a linear model: a tenth of the squared error.
 SURVEYS_IN_A_FIT = 45  # Measured. It turns a time budget into an effort.
 
 # The families. Ranges are searched on a log scale, and starts are the best settings on a dozen
@@ -84,11 +95,35 @@ UNSTABLE_SHARE = 0.6  # A member with less of the best score was tipped over by 
 # What the final fit of one part may cost, a minute or two, and the samples that it gets regardless.
 FINAL_PRODUCTS, FINAL_SAMPLES = 2e12, 30_000
 
+# The other candidates.
+
+LINEAR_LAGS, MOST_LINEAR_WEIGHTS = 24, 600  # The usual size of a baseline, and what stays quick.
+# A structural model takes a tenth of a second for each variable, and a network a second.
+STRUCTURAL_VARIABLES, FEW_VARIABLES, LEAST_EFFORT_FOR_NETWORKS = 100, 12, 0.1
+FEWEST_FOR_NETWORKS, FEWEST_FOR_MIXTURES = 48, 800  # On fewer samples, they only fit noise.
+MIXTURES = {"short mixture": (48, 0.03), "long mixture": (400, 0.3)}  # Their lags and blur.
+STEADY = 0.7  # In deviations, how far the first and last thirds of a steady series may differ.
+
 # Stacking.
 
-BAND_GROWTH = 1.6  # Weights change slowly with lead time, and wide bands give steadier ones.
-LINEAR_LAGS, MOST_LINEAR_WEIGHTS, NEIGHBOURS = 24, 600, 12  # The usual sizes of the baselines.
-# A series is a dynamical system if, at some lead time, a nonlinear model explains this share of
-# the variance beyond a linear one, or has this share of its error.
+# Weights before any evidence: about their mean over 31 public series. The reservoirs get theirs
+# only on a dynamical system.
+PRIORS = {"structural": 0.25, "quantile network": 0.55, "short mixture": 0.1, "long mixture": 0.1}
+PRIORS |= {"reservoirs": 0.3, "stochastic": 1.0, "other": 0.2}
+PULL = 3.0  # Towards those weights, over the number of independent errors.
+CHANCE = 0.5  # Over the root of the independent errors: how far luck moves a ratio of two CRPS.
+HOPELESS = 2.0  # Times the best CRPS. A candidate beyond it could only slow the optimiser.
+SMALLEST_WEIGHT = 0.02  # Less is not worth running a model for.
+SCORED_LEADS = 60  # Errors at neighbouring leads say the same.
+# The factor on the spread without evidence, as candidates fit theirs in sample; its bounds; and the
+# independent errors at which the evidence gets half the say.
+INFLATION, WIDTHS, WIDTH_DOUBT = 1.04, (0.5, 3.0), 50
+
+# The point forecast.
+
+BAND_GROWTH = 1.6  # Wide bands of lead time give steady errors.
+# A series is a dynamical system if, at some lead time, a reservoir explains this share of the
+# variance beyond a linear model, or has this share of its error.
 NONLINEAR_SHARE, NONLINEAR_RATIO = 0.4, 0.25
-SMALLEST_GAIN = 0.01  # As a share of the squared error. Less is not worth another part.
+HANDOVER = 1.25  # From the reservoirs to the stack takes a quarter of their time, and so no jump.
+SMALLEST_GAIN = 0.05  # On the squared error of the mean, one step ahead. Less is chance.

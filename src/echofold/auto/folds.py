@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
-import numpy as np
-
 from echofold.auto import defaults
 from echofold.auto.traits import Traits
 from echofold.models.base import Model
@@ -43,13 +41,6 @@ class Folds:
         count, found = len(self.spans), task_map(self._attempt, list(product(models, self.spans)))
         grouped = [found[first : first + count] for first in range(0, len(found), count)]
         return [list(filter(None, own)) if all(own) else [] for own in grouped]
-
-    def sizes(self, horizon: int, room: int) -> tuple[int, int]:
-        """How many forecasts to make in `room` held-out samples, and how long."""
-        values = defaults.FOLD_VALUES // max(2, self.traits.channels)
-        wanted = max(horizon, defaults.CLEAN_STEPS if self.traits.clean else defaults.FEWEST_STEPS)
-        steps = min(wanted, room, max(defaults.FEWEST_STEPS, values // 3))
-        return int(np.clip(values / steps, *defaults.ORIGINS)), steps
 
     def _attempt(self, job: tuple[Model, list[Span]]) -> Predictor | None:
         model, held = job

@@ -1,12 +1,16 @@
 """The model with nothing to tune."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
+import numpy as np
+
 from echofold.auto.choosing import STAGES, Chooser
 from echofold.auto.families import FAMILIES, Family
-from echofold.data.cleaning import without_wild_values
+from echofold.auto.plan import Data
+from echofold.auto.reservoirs import Reservoirs
+from echofold.data.cleaning import without_fill_values, without_spikes
 from echofold.data.series import Record, Schema
 from echofold.models.base import Model
 from echofold.models.fitted import Fitted
@@ -22,7 +26,7 @@ from echofold.support.threads import serial_blas
 
 @dataclass(eq=False, kw_only=True)
 class AutoForecaster(Model):
-    """Searches for reservoirs, joins the best, and stacks them with simple models where that helps.
+    """Searches for reservoirs, and stacks the best with statistical models on held-out CRPS.
 
     Args:
         horizon: The length of forecast that matters. Forecasts up to it (1000 by default) aim at
@@ -32,6 +36,9 @@ class AutoForecaster(Model):
         time_budget: Seconds to aim for, in place of `effort`. The result then depends on the
             machine's speed.
         families: Subclasses of `ef.Family` to search beside the built-in ones.
+        candidates: Unfitted models of your own, to be stacked with the built-in ones on CRPS.
+        covariates: Variables that are known only up to now, and not wanted in the forecast: their
+            names in a DataFrame, or their places in an array.
         verbose: Show progress on standard error.
         random_state: The seed. One seed gives one model on any number of cores.
 
@@ -47,6 +54,8 @@ class AutoForecaster(Model):
     effort: float = 1.0
     time_budget: float | None = None
     families: Sequence[type[Family]] = ()
+    candidates: Sequence[Model] = ()
+    covariates: Sequence[Hashable] = ()
     verbose: bool = True
     random_state: int | None = None
 
@@ -78,23 +87,55 @@ class AutoForecaster(Model):
         return chosen.clone()
 
     def _cleaned(self, record: Record) -> Record:
-        return record._replace(values=without_wild_values(record.values, record.schema))
+        values = without_fill_values(record.values, record.schema)
+        return record._replace(values=without_spikes(values, record.schema))
 
     def _learn(self, records: list[Record]) -> Fitted:
-        horizon = None if self.horizon is None else checks.whole("horizon", self.horizon, 1, 10**6)
-        effort = checks.number("effort", self.effort, 0, 100, above=True)
+        self._check()
+        schema, targets = records[-1].schema, self._targets(records[-1].schema)
+        measured = [without_fill_values(record.values, schema) for record in records]
+        data = Data(measured, [without_spikes(own, schema) for own in measured], schema.variables)
+        counted = np.isin(range(schema.variables), targets or range(schema.variables))
+        with serial_blas(), progress("Choosing a model", STAGES, self.verbose) as advance:
+            settings = self.effort, self.time_budget, checks.generator(self.random_state), advance
+            search = Reservoirs((*FAMILIES, *self.families), *settings)
+            choice = Chooser(data, counted, self.horizon, self.candidates, search).choose()
+            ensemble = choice.plan.fit(data, choice.reservoirs.effort)
+        last = records[-1]._replace(values=data.despiked[-1])
+        return Fitted.of(
+            ensemble,
+            last,
+            distribution=choice.distribution,
+            report=choice.report.timed(schema.timeline).after(last.values[:, : schema.variables]),
+            chosen=next(iter(choice.reservoirs.models), None),
+            targets=targets,
+            floored=True,
+        )
+
+    def _check(self) -> None:
+        if self.horizon is not None:
+            checks.whole("horizon", self.horizon, 1, 10**6)
         if self.time_budget is not None:
             checks.number("time_budget", self.time_budget, 0, above=True)
-        if not isinstance(self.families, list | tuple) or not all(map(callable, self.families)):
-            raise SettingError(f"families must be a list of classes, but got {self.families!r}.")
-        rng, show = checks.generator(self.random_state), checks.flag("verbose", self.verbose)
-        records = [self._cleaned(record) for record in records]
-        values, variables = [record.values for record in records], records[-1].schema.variables
-        with serial_blas(), progress("Choosing a model", STAGES, show) as advance:
-            settings = (*FAMILIES, *self.families), horizon, effort, self.time_budget
-            plan, best, intervals, report = Chooser(variables, *settings, rng, advance).choose(
-                values
+        checks.number("effort", self.effort, 0, 100, above=True)
+        checks.flag("verbose", self.verbose)
+        for name, kind, test in [
+            ("families", "subclasses of ef.Family", lambda item: callable(item)),
+            ("candidates", "models", lambda item: isinstance(item, Model)),
+            ("covariates", "columns' names or places", lambda item: isinstance(item, Hashable)),
+        ]:
+            if not isinstance(items := getattr(self, name), list | tuple) or not all(
+                map(test, items)
+            ):
+                raise SettingError(f"{name} must be a list of {kind}, but got {items!r}.")
+
+    def _targets(self, schema: Schema) -> tuple[int, ...] | None:
+        """The places of the variables that are not covariates, unless that is all of them."""
+        names = schema.names or tuple(range(schema.variables))
+        targets = tuple(i for i, name in enumerate(names) if name not in self.covariates)
+        if not targets or any(name not in names for name in self.covariates):
+            raise SettingError(
+                f"covariates must be some, and not all, of the variables {list(names)}, but got "
+                f"{list(self.covariates)}."
             )
-            ensemble = plan.fit(values, variables, effort)
-        found = {"intervals": intervals.after(values[-1]), "chosen": next(iter(best), None)}
-        return Fitted.of(ensemble, records[-1], report=report, **found)
+        return targets if self.covariates else None

@@ -7,52 +7,95 @@ import numpy as np
 
 from echofold.auto import defaults
 from echofold.auto.joining import steadily_joined
+from echofold.auto.views import View
 from echofold.data.cleaning import newest_segments
 from echofold.models.base import Model
+from echofold.predictors.base import Predictor
 from echofold.predictors.ensemble import Ensemble
+from echofold.predictors.stochastic import Innovations, StochasticLoop
 from echofold.support.arrays import Floats
 from echofold.support.threads import thread_map
+
+
+class Data(NamedTuple):
+    """Records as they were measured, and with gaps for their isolated spikes."""
+
+    measured: list[Floats]
+    despiked: list[Floats]
+    variables: int
 
 
 class Part(NamedTuple):
     name: str
     models: tuple[Model, ...]  # Unfitted. Several are joined into one loop.
+    prior: float = 0.0  # Its weight before any evidence.
+    robust: bool = False  # Whether it learns from spikes too, and so allows for them.
+    view: View | None = None
+    noise: Innovations | None = None  # With no models: the first part, run with this noise.
 
-    def affordable(self, records: list[Floats], variables: int, effort: float) -> list[Floats]:
-        """The records, or their newest samples where all would take many minutes and add little."""
-        each = sum(model._cost(variables) for model in self.models)
+    def records(self, data: Data, effort: float) -> list[Floats]:
+        """All, or their newest samples where all would take many minutes and add little."""
+        records = data.measured if self.robust else data.despiked
+        records = self.view.records(records) if self.view else records
+        each = sum(model._cost(self.variables(data)) for model in self.models)
         samples = max(defaults.FINAL_SAMPLES, int(effort * defaults.FINAL_PRODUCTS / max(each, 1)))
         return records if sum(map(len, records)) <= samples else newest_segments(records, samples)
 
+    def variables(self, data: Data) -> int:
+        return self.view.variables if self.view else data.variables
+
+    def assembled(self, members: list[Predictor], records: list[Floats], data: Data) -> Predictor:
+        """Its trained models as one predictor, which holds none of their training samples."""
+        loop = steadily_joined(members, records, self.variables(data))
+        loop = loop.without_data(loop.synchronize(records[-1], np.array([len(records[-1])])))
+        return self.view.wrap(loop, data.despiked) if self.view else loop
+
     def __str__(self) -> str:
+        if not self.models:
+            return "the same, fed its own errors"
         several = f"{len(self.models)} joined models, of which the best is " * (
             len(self.models) > 1
         )
-        return several + self.models[0]._describe()
+        slower = (
+            f", on means of {self.view.stride} samples"
+            if self.view and self.view.stride > 1
+            else ""
+        )
+        return several + self.models[0]._describe() + slower
+
+
+def trained(parts: list[Part], data: Data, effort: float) -> list[Predictor]:
+    shares = [part.records(data, effort) for part in parts]
+    jobs = [
+        (m, own, p.variables(data)) for p, own in zip(parts, shares, strict=True) for m in p.models
+    ]
+    fitted, found = iter(thread_map(lambda job: job[0].train(*job[1:]), jobs)), list[Predictor]()
+    for part, own in zip(parts, shares, strict=True):
+        members = [next(fitted) for _ in part.models]
+        found.append(
+            StochasticLoop(found[0], part.noise)
+            if part.noise
+            else part.assembled(members, own, data)
+        )
+    return found
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    parts: tuple[Part, ...]
+    parts: list[Part]
     leads: Floats
-    weights: Floats  # (lead, part)
+    weights: Floats  # (lead, part, variable), of the point forecast.
     free_beyond: int | None
-    bounded: bool  # False for a trend or a wandering level.
 
-    def fit(self, records: list[Floats], variables: int, effort: float = 1.0) -> Ensemble:
-        shares = [part.affordable(records, variables, effort) for part in self.parts]
-        jobs = [(m, own) for part, own in zip(self.parts, shares, strict=True) for m in part.models]
-        fitted = iter(thread_map(lambda job: job[0].train(job[1], variables), jobs))
-        members = [[next(fitted) for _ in part.models] for part in self.parts]
-        parts = tuple(steadily_joined(own, records, variables) for own in members)
+    def fit(self, data: Data, effort: float) -> Ensemble:
+        parts = tuple(trained(self.parts, data, effort))
         return Ensemble(parts, self.leads, self.weights, self.free_beyond)
 
     def __str__(self) -> str:
-        if len(self.parts) == 1:
-            return str(self.parts[0])
-        if self.free_beyond is not None:
-            return f"{self.parts[0]}; simple models take over as its error grows"
-        shares = self.weights.mean(axis=0)
-        return "a blend of " + "; ".join(
-            f"{self.parts[i]}, {shares[i]:.0%}" for i in np.argsort(-shares)
-        )
+        shares = self.weights.mean(axis=(0, 2))
+        if shares.max() == 1:
+            return str(self.parts[shares.argmax()])
+        if self.weights[0, 0].min() == 1 and self.free_beyond:
+            return f"{self.parts[0]}; the expected value takes over as its error grows"
+        used = [i for i, share in enumerate(shares) if share >= 0.005 or self.parts[i].view]
+        return "a blend of " + "; ".join(f"{self.parts[i]}, {shares[i]:.0%}" for i in used)

@@ -39,10 +39,15 @@ class ReservoirSearch:
             lasts = int(3 * found[0].score * self._validation().steps)
             self.steps = min(max(lasts, defaults.FEWEST_STEPS), self.steps)
 
-    def run(self, kinds: Sequence[type[Family]], advance: Advance) -> list[Trial]:
-        """All trials, best first."""
+    def run(
+        self, kinds: Sequence[type[Family]], advance: Advance, worth: float = -math.inf
+    ) -> list[Trial]:
+        """All trials, best first. Only a family that scores at least `worth` is grown."""
         families = [family for kind in kinds if (family := kind(self.folds.traits)).suits()]
-        return replace(self._search(), advance=advance).run(families, self._rungs())
+        return replace(self._search(), advance=advance, worth=worth).run(families, self._rungs())
+
+    def score(self, model: Model) -> float:
+        return _validated(self._validation(), model)[1].score
 
     def _first_look(self, unskew: bool) -> list[Trial]:
         traits = replace(self.folds.traits, unskew=unskew)

@@ -19,6 +19,12 @@ class Traits:
     error: float = 1.0  # The best one-step error of the first trials, in deviations.
     unskew: bool = False  # One choice for all models, so that any of them can be joined.
 
+    @classmethod
+    def of(cls, records: list[Floats], variables: int) -> "Traits":
+        record = max(records, key=len)
+        period = period_of(record[-defaults.VIEWED_VALUES // record.shape[1] :, :variables])
+        return cls(variables, record.shape[1], sum(map(len, records)), len(record), period)
+
     @property
     def clean(self) -> bool:
         return self.error < defaults.CLEAN

@@ -1,6 +1,6 @@
-"""What no model should be misled by: wild values, and long segments with no data."""
+"""What no model should be misled by: fill values, spikes, and long segments with no data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,32 +14,50 @@ _WILD = 20
 _SAMPLED_VALUES = 100_000
 
 
-def without_wild_values(record: Floats, schema: Schema) -> Floats:
-    """With NaN for glitches and fill values, one of which would swamp every scale and score.
+def without_fill_values(record: Floats, schema: Schema) -> Floats:
+    """With NaN for a marker such as −9999 that no one declared, and a warning."""
+    cleaned, first = _without(record, schema, lambda values, rows, _: _is_fill(values[rows]))
+    if first:
+        where = f"row {first[0]} of {'cell' if schema.one_quantity else 'variable'} {first[1] + 1}"
+        warn(
+            f"The value {record[first]:g} at {where} is far outside all others, so it and any like "
+            "it are taken for gaps. If it marks one, make it NaN.",
+            DataWarning,
+        )
+    return cleaned
 
-    The cells of a field share one usual range.
-    """
-    variables, one_quantity = schema.variables, schema.one_quantity
-    low, high = _usual_range(record[:, :variables], one_quantity)
-    found = (mask for mask in _wild_blocks(record[:, :variables], low, high) if mask[1].any())
-    if (first := next(found, None)) is None:
-        return record
-    row, column = np.argwhere(first[1])[0] + [first[0].start, 0]
-    where = f"row {row} of {'cell' if one_quantity else 'variable'} {column + 1}"
-    warn(
-        f"The value {record[row, column]:g} at {where} is far outside all others, so it and any "
-        "like it are taken for gaps. If it marks one, make it NaN.",
-        DataWarning,
+
+def without_spikes(record: Floats, schema: Schema) -> Floats:
+    """With NaN for isolated spikes. Glitches or not, they say nothing of the dynamics."""
+    return _without(record, schema, _is_isolated)[0]
+
+
+def _without(
+    record: Floats, schema: Schema, is_wild: Callable[[Floats, slice, Floats], Mask]
+) -> tuple[Floats, tuple[int, int] | None]:
+    """Less the values that lie far out and pass a test, and the place of the first of them."""
+    values = record[:, : schema.variables]
+    usual = _usual_range(values, schema.one_quantity)
+
+    def wild(rows: slice) -> Mask:
+        far = _outside(values[rows], usual, _WILD)
+        return far & is_wild(values, rows, usual) if far.any() else far
+
+    if (first := next((rows for rows in row_blocks(values) if wild(rows).any()), None)) is None:
+        return record, None
+    inputs, (row, column) = (
+        [(0, 0), (0, record.shape[1] - schema.variables)],
+        np.argwhere(wild(first))[0],
     )
-    inputs = [(0, 0), (0, record.shape[1] - variables)]
-    blocks = _wild_blocks(record[:, :variables], low, high)
-    return spooled(
-        (np.where(np.pad(w, inputs), np.nan, record[r]) for r, w in blocks), record.shape
-    )
+    blocks = (np.where(np.pad(wild(r), inputs), np.nan, record[r]) for r in row_blocks(values))
+    return spooled(blocks, record.shape), (first.start + row, column)
 
 
 def _usual_range(values: Floats, one_quantity: bool) -> Floats:
-    """Of the middle 98% of the distinct values, so that a marker counts once however often used."""
+    """Of the middle 98% of the distinct values, so that a marker counts once however often used.
+
+    The cells of a field share one.
+    """
     sample = values[:: 1 + min(values.size // _SAMPLED_VALUES, len(values) // 20)]
     columns = (
         np.unique(c[~np.isnan(c)]) for c in (sample.reshape(1, -1) if one_quantity else sample.T)
@@ -52,20 +70,16 @@ def _usual_range(values: Floats, one_quantity: bool) -> Floats:
     return np.array(ends).T
 
 
-def _wild_blocks(values: Floats, low: Floats, high: Floats) -> Iterator[tuple[slice, Mask]]:
-    """A real spike has flanks, and a real level lasts. Only a fill value does that far out."""
-    for rows in row_blocks(values):
-        block = values[rows]
-        wild = np.maximum(low - block, block - high) > _WILD * (high - low)
-        if wild.any():
-            places = np.arange(len(values))[rows]
-            around = (
-                np.where((n >= 0) & (n < len(values)), values.take(n, 0, mode="clip").T, np.nan).T
-                for n in (places - 1, places + 1)
-            )
-            flanked = np.any([np.maximum(low - a, a - high) > (high - low) / 2 for a in around], 0)
-            wild &= ~flanked | _is_fill(block)
-        yield rows, wild
+def _outside(values: Floats, usual: Floats, ranges: float) -> Mask:
+    return np.maximum(usual[0] - values, values - usual[1]) > ranges * (usual[1] - usual[0])
+
+
+def _is_isolated(values: Floats, rows: slice, usual: Floats) -> Mask:
+    """A real peak has flanks, and a real level lasts."""
+    first, stop, _ = rows.indices(len(values))
+    ends = [(first == 0, stop == len(values)), (0, 0)]
+    around = np.pad(_outside(values[max(0, first - 1) : stop + 1], usual, 0.5), np.array(ends, int))
+    return ~(around[:-2] | around[2:])
 
 
 def _is_fill(values: Floats) -> Mask:
@@ -109,7 +123,9 @@ def _newest_complete(record: Floats, count: int) -> Integers:
     return (first + np.flatnonzero(complete[first:]))[-count:]
 
 
-def trailing_gap(record: Floats) -> int:
-    """The rows since the last one in which all that the record ever shows was measured."""
-    newest = np.isnan(record[-(1 + _SAMPLED_VALUES // record.shape[1]) :])
-    return int(np.argmin((newest @ ~newest.all(axis=0))[::-1]))
+def trailing_gap(values: Floats) -> int:
+    """The rows since the last in which anything was measured."""
+    for count in 1, len(values):
+        if (measured := np.flatnonzero(~np.isnan(values[-count:]).all(axis=1))).size:
+            return count - 1 - int(measured[-1])
+    return len(values)

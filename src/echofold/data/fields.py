@@ -29,6 +29,9 @@ class GridSchema(Schema):
 
     def wrap(self, values: Floats, index: Any = None) -> Any:
         if self.labels:
+            index = (
+                self.timeline.following(len(values)) if index is None and self.timeline else index
+            )
             return self.labels.wrap(self.unflatten(values), index)
         return super().wrap(values, index)
 

@@ -34,6 +34,14 @@ class Schema:
     # Whether the variables are one quantity in one unit, as the cells of a field are.
     one_quantity: ClassVar[bool] = False
 
+    def only(self, kept: tuple[int, ...] | None) -> "Schema":
+        """With some of its variables, or with all."""
+        if kept is None:
+            return self
+        names = self.names and tuple(self.names[i] for i in kept)
+        units = self.units and tuple(self.units[i] for i in kept)
+        return replace(self, variables=len(kept), names=names, units=units)
+
     def unflatten(self, values: Floats) -> Floats:
         """(..., variable) values as a plain array of the shape that the data had."""
         return values[..., 0] if self.flat else values
@@ -190,9 +198,9 @@ def real_numbers(
     return values
 
 
-def following(schema: Schema, data: Any) -> Record:
+def following(schema: Schema, data: Any, read: Callable[..., Record] = as_record) -> Record:
     """Samples that come after a series of this form. Stamps that they skip become gaps."""
-    record = as_record(_as_rows(data, schema), "The new samples", like=schema)
+    record = read(_as_rows(data, schema), "The new samples", schema)
     if schema.timeline is None:
         return Record(record.values, schema)
     rows, stamps = len(record.values), record.stamps
@@ -203,9 +211,8 @@ def following(schema: Schema, data: Any) -> Record:
     skipped = schema.timeline.steps_before(stamps)
     values = np.pad(record.values, [(skipped, 0), (0, 0)], constant_values=np.nan)
     timeline = schema.timeline.advanced(len(values))
-    if (
-        isinstance(timeline, Timeline) and timeline.step
-    ):  # Going on from rounded stamps alone would drift.
+    # Going on from rounded stamps alone would drift.
+    if isinstance(timeline, Timeline) and timeline.step:
         timeline = replace(timeline, last=stamps[-1:].item())
     return Record(values, replace(schema, timeline=timeline))
 

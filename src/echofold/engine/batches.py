@@ -28,7 +28,13 @@ class _Lanes:
 
 
 def feed_batch(
-    network: Network, head: Head, scaling: Scaling, states: State, future: Floats, restarts: State
+    network: Network,
+    head: Head,
+    scaling: Scaling,
+    states: State,
+    future: Floats,
+    restarts: State,
+    shocks: Floats | None = None,
 ) -> Run:
     """Runs along a leading axis, with `future` and the predictions in the user's units."""
     count, steps, _ = future.shape
@@ -43,7 +49,9 @@ def feed_batch(
         else:
             samples = group.to_lanes(scaling.apply(future[group.runs]))
         bounds, *start = (group.to_lanes(array[group.runs]) for array in (limits, *states[:2]))
-        done = Runner(network, head, bounds, State(*start), samples, restarts=restarts).finish()
+        noise = None if shocks is None else group.to_lanes(shocks[group.runs])
+        options = {"restarts": restarts, "shocks": noise}
+        done = Runner(network, head, bounds, State(*start), samples, **options).finish()
         predictions[group.runs] = scaling.undo(group.from_lanes(done.predictions))
         parts = done.stable_steps, *done.after
         for whole, part in zip((stable_steps, *after), parts, strict=True):

@@ -30,6 +30,7 @@ class Work(NamedTuple):
     restart_units: Floats  # (restart, unit): states to restart from after divergence, or no rows.
     restart_recents: Floats  # (restart, sample, channel)
     features: Floats  # (step, feature) of a single run, or no rows.
+    shocks: Floats  # (step, variable × run): noise to add to each prediction, or no rows.
 
 
 @inlined
@@ -66,6 +67,8 @@ def _emit(work: Work, step: int) -> None:
     following = (work.first_row + step + 1) * work.channels * runs
     for i in range(work.predictions.shape[1]):
         low, high = work.limits[0, i], work.limits[1, i]
+        if step < len(work.shocks):
+            work.outputs[i] += work.shocks[step, i]
         if not low <= work.outputs[i] <= high:  # Catches NaN too.
             work.outputs[i] = high if work.outputs[i] > high else low
             if low < high:  # Holding a constant variable is no divergence.

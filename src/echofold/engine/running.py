@@ -62,12 +62,14 @@ def lay_out(
     samples: Floats,
     features: Floats = _NO_FEATURES,
     restarts: State | None = None,
+    shocks: Floats | None = None,
 ) -> loops.Work:
     """The arrays for predicting each of `samples` from those before it, starting at `state`.
 
     Where a sample is NaN its prediction takes its place, so all NaN is a forecast. `limits` is
     (2, variable). Row t of `features` gets what predicted sample t. A forecast that leaves its
     limits restarts from one of a batch of `restarts`, or is held there if there are none.
+    `shocks` are added to the predictions before they are fed back.
 
     With a trailing axis of LANES runs on `limits`, `state` and `samples`, those run side by side.
     """
@@ -101,6 +103,7 @@ def lay_out(
         restart_units=restarts.units,
         restart_recents=restarts.recent,
         features=features,
+        shocks=_NO_FEATURES if shocks is None else shocks.reshape(-1, limits.size // 2).copy(),
     )
 
 

@@ -1,15 +1,15 @@
 """The model for fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 
-from echofold.data.cleaning import without_wild_values
+from echofold.data.cleaning import without_fill_values, without_spikes
 from echofold.data.fields import GridSchema, as_field, grid_of
-from echofold.data.series import Record
+from echofold.data.series import Record, following
 from echofold.fields.family import Given, PatchFamily
 from echofold.fields.grid import Grid
 from echofold.fields.loop import FieldLoop
@@ -17,9 +17,9 @@ from echofold.fields.search import STAGES, WORK, FieldSearch, too_few
 from echofold.fields.training import train_all
 from echofold.fields.units import Climatology
 from echofold.models.base import Model
+from echofold.models.calibration import Deferred
 from echofold.models.fitted import Fitted
 from echofold.models.forecaster import Blueprint, check_part
-from echofold.models.intervals import Deferred
 from echofold.predictors.base import Predictor
 from echofold.support import checks, limits
 from echofold.support.arrays import Data, Floats
@@ -104,10 +104,15 @@ class FieldForecaster(Model):
         return as_field(data, what.replace("series", "field"), like)
 
     def _cleaned(self, record: Record) -> Record:
-        return record._replace(values=without_wild_values(record.values, record.schema))
+        values = without_fill_values(record.values, record.schema)
+        return record._replace(values=without_spikes(values, record.schema))
 
-    def _placed(self, predictor: Predictor) -> Predictor:
-        return cast(FieldLoop, predictor).on(checked_device(self.device))
+    def _continuation(self, new: Any, inputs: Any) -> Record:
+        return self._fitted.with_inputs(following(self._fitted.schema, new, as_field), inputs, "")
+
+    def _placed(self, fitted: Fitted) -> Fitted:
+        loop = cast(FieldLoop, fitted.predictor)
+        return replace(fitted, predictor=loop.on(checked_device(self.device)))
 
     def _trained(self, schema: GridSchema, records: list[Floats], _: int) -> Predictor:
         return self._learn([Record(max(records, key=len), schema)]).predictor
@@ -128,15 +133,14 @@ class FieldForecaster(Model):
         family = PatchFamily(grid, climate, given, samples=len(rows))
         if not given.complete:
             with serial_blas(), progress("Choosing a model", STAGES, show) as advance:
-                search = FieldSearch(family, rows, effort, device, rng, advance)
-                loop, report, intervals = search.run()
-            return Fitted.of(loop, record, report=report, intervals=intervals.after(rows))
+                loop, report, found = FieldSearch(family, rows, effort, device, rng, advance).run()
+            return Fitted.of(loop, record, report=report, distribution=found)
         design = family.model(family.plain(), WORK[-1] * effort, int(rng.integers(2**31)))
         with serial_blas():
-            if (found := train_all([design], rows, device)[0]) is None:
+            if (trained := train_all([design], rows, device)[0]) is None:
                 raise too_few()
         later = Deferred.of(partial(self.clone()._trained, schema), [rows], schema.variables)
-        return Fitted.of(found, record, intervals=later)
+        return Fitted.of(trained, record, distribution=later)
 
     def _given(self) -> Given:
         def optional(check: Any, name: str, *bounds: float) -> Any:

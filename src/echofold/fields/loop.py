@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from echofold.support.devices import CPU, device_setting, running_on
 from echofold.support.errors import DataError, DataWarning, warn
 
 WASHOUT = 40
+_MOST_INNOVATIONS = 24
 
 
 def settling(network: Network) -> int:
@@ -56,6 +57,19 @@ class FieldLoop(Predictor):
     def predict(self, record: Floats, future: Floats) -> Floats:
         rows = np.arange(1 - self.lattice.network.window, len(record) + 1)
         return self.units.undo(self._feed(record[None, rows.clip(0, len(record) - 1)])[0])
+
+    def innovations(self, record: Floats, start: int) -> Floats:
+        """Those just before `start`, since a field's validation set keeps nothing after it."""
+        seen = record[:start][-self.needs - _MOST_INNOVATIONS :]
+        errors = (seen[1:] - self.predict(seen[:-1], seen[-1:]))[self.needs - 1 :]
+        return np.where(self.units.live, errors, 0)
+
+    def simulate(
+        self, state: Floats, future: Floats, noise: Any, rng: np.random.Generator
+    ) -> Floats:
+        """Only the start is perturbed, as in a weather ensemble. Chaos does the rest."""
+        draws = rng.standard_normal((len(state), len(noise.pool))) / len(noise.pool) ** 0.5
+        return self.roll(state + noise.scale * (draws @ noise.pool)[:, None], future).values
 
     def check_state(self, state: Floats) -> None:
         """A model knows nothing of values that it has not seen, nor of a field that it cannot."""

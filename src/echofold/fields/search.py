@@ -9,7 +9,8 @@ import numpy as np
 from echofold.fields.family import PatchFamily
 from echofold.fields.loop import FieldLoop
 from echofold.fields.training import Design, train_all
-from echofold.models.intervals import Intervals
+from echofold.models.calibration import calibrated
+from echofold.models.distribution import Distribution
 from echofold.selection.assessment import OURS, Assessment
 from echofold.selection.scores import FAILED, Scores
 from echofold.selection.search import Rung, Search, Trial, batch_size
@@ -34,7 +35,7 @@ _VALIDATED_FROM, _TESTED_FROM = 0.7, 0.85
 _ENDURANCE, _LONGEST_RUN = 8, 500
 
 
-Found = tuple[FieldLoop, Assessment, Intervals]
+Found = tuple[FieldLoop, Assessment, Distribution]
 
 
 def too_few() -> DataError:
@@ -103,7 +104,7 @@ class FieldSearch:
         samples = len(self.record) - self._row(_TESTED_FROM)
         report = Assessment.of(tests, None, chosen=chosen, test_samples=samples, trials=trials)
         self.advance()
-        return final, report, Intervals.of([unseen.values - test.truth], [test])
+        return final, report, calibrated(validated, test, unseen.values, [self.record])
 
     def _search(self, held: ValidationSet) -> Search:
         def objective(designs: list[Design]) -> list[tuple[Any, Scores]]:

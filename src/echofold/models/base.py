@@ -9,20 +9,17 @@ from numpy.typing import ArrayLike
 
 from echofold.data.series import (
     Record,
-    Schema,
     as_record,
     following,
     is_rearranged,
-    known_inputs,
-    upcoming,
-    with_inputs,
 )
 from echofold.models import storage
+from echofold.models.calibration import Deferred
 from echofold.models.fitted import Fitted
-from echofold.models.intervals import Deferred, Intervals
 from echofold.models.records import (
     check_length,
     check_measured,
+    checked_levels,
     checked_origins,
     next_stamps,
     refuse_if_rearranged,
@@ -35,9 +32,8 @@ from echofold.selection.backtest import backtest
 from echofold.selection.scores import Scores
 from echofold.selection.splits import ValidationSet
 from echofold.support import checks, limits
-from echofold.support.advice import either
-from echofold.support.arrays import Data, Floats, Integers
-from echofold.support.errors import DataError, NotFittedError, RunawayWarning, SettingError, warn
+from echofold.support.arrays import Data, Floats
+from echofold.support.errors import NotFittedError, RunawayWarning, SettingError, warn
 from echofold.support.files import PathLike
 from echofold.support.settings import Settings
 from echofold.support.threads import thread_map
@@ -117,7 +113,61 @@ class Model(Settings):
             array([100., 101., 102.])
         """
         start = self._start(history, history_inputs)
-        return start.schema.wrap(self._roll(start, self._upcoming(start, steps, inputs))[0])
+        return start.wrap(start.roll(start.upcoming(steps, inputs))[0])
+
+    def forecast_quantiles(
+        self,
+        steps: int,
+        quantiles: ArrayLike = (0.05, 0.5, 0.95),
+        history: Data | None = None,
+        inputs: Data | None = None,
+        history_inputs: Data | None = None,
+    ) -> Floats:
+        """Forecast the distribution of each value, as calibrated on held-out data.
+
+        A model that held nothing out fits a copy of itself for that, the first time it is asked.
+
+        Args:
+            quantiles: Probabilities between 0 and 1. The other arguments are those of `forecast`.
+
+        Returns:
+            An array shaped (quantile, step, variable), or (quantile, step) for a 1-D series.
+
+        Example:
+            >>> import numpy as np, echofold as ef
+            >>> noise = np.random.default_rng(0).standard_normal(5000)
+            >>> ef.Mean().fit(noise).forecast_quantiles(1, [0.16, 0.84]).round().tolist()
+            [[-1.0], [1.0]]
+        """
+        levels, start = checked_levels(quantiles), self._start(history, history_inputs, True)
+        return start.unflatten(start.quantiles(start.upcoming(steps, inputs), levels)[0])
+
+    def sample(
+        self,
+        steps: int,
+        paths: int = 100,
+        history: Data | None = None,
+        inputs: Data | None = None,
+        history_inputs: Data | None = None,
+        random_state: int | None = None,
+    ) -> Floats:
+        """Draw possible futures, each as rough as the data. The arguments are those of `forecast`.
+
+        They answer questions about whole paths, such as the chance of passing a level in a week.
+
+        Returns:
+            An array shaped (path, step, variable), or (path, step) for a 1-D series.
+
+        Example:
+            >>> import numpy as np, echofold as ef
+            >>> model = ef.Mean().fit(np.random.default_rng(0).standard_normal(5000))
+            >>> paths = model.sample(7, paths=1000, random_state=0)
+            >>> float((paths > 1).any(axis=1).mean().round(1))
+            0.7
+        """
+        rng, start = checks.generator(random_state), self._start(history, history_inputs, True)
+        future = start.upcoming(steps, inputs)
+        return start.unflatten(start.sample(future, checks.whole("paths", paths), rng))
 
     def forecast_interval(
         self,
@@ -127,9 +177,7 @@ class Model(Settings):
         inputs: Data | None = None,
         history_inputs: Data | None = None,
     ) -> tuple[Data, Data]:
-        """Bound each value with probability `level`: a conformal interval from held-out errors.
-
-        A model that held nothing out fits a copy of itself for that, the first time it is asked.
+        """Bound each value with probability `level`, between two of `forecast_quantiles`.
 
         Returns:
             The lower and the upper bounds, each shaped as `forecast` for the same arguments.
@@ -143,10 +191,12 @@ class Model(Settings):
         """
         level = checks.number("level", level, 0, 1, above=True, below=True)
         start = self._start(history, history_inputs, calibrated=True)
-        assert isinstance(start.intervals, Intervals)
-        forecast = self._roll(start, self._upcoming(start, steps, inputs))[0]
-        lower, upper = start.intervals.around(forecast, level)
-        return start.schema.wrap(lower), start.schema.wrap(upper)
+        future = start.upcoming(steps, inputs)
+        lower, upper = start.quantiles(future, np.array([1 - level, 1 + level]) / 2)[0]
+        if level >= 0.5:  # The mean of a very skewed distribution can lie outside its quartiles.
+            forecast = start.roll(future)[0]
+            lower, upper = np.minimum(lower, forecast), np.maximum(upper, forecast)
+        return start.wrap(lower), start.wrap(upper)
 
     def forecast_from(
         self, y: Data, origins: ArrayLike, steps: int, inputs: Data | None = None
@@ -162,12 +212,8 @@ class Model(Settings):
             >>> ef.Persistence().fit(y).forecast_from(y, [10, 50], steps=2).round(3).tolist()
             [[9.0, 9.0], [49.0, 49.0]]
         """
-        fitted, record = self._read(y, "The series", inputs, checked_origins(origins).min())
-        refuse_if_rearranged(record.rearranged or is_rearranged(y, len(record.values)))
-        starts = checked_origins(origins, fitted.predictor.needs, len(record.values))
-        future = self._future(fitted, steps, inputs, starts)
-        start = replace(fitted, state=fitted.predictor.synchronize(record.values, starts))
-        return record.schema.unflatten(self._roll(start, future))
+        start, future = self._starts(y, origins, steps, inputs)
+        return start.unflatten(start.roll(future))
 
     def predict(self, y: Data, inputs: Data | None = None) -> Data:
         """Predict one step ahead of each sample: open loop, or teacher forcing.
@@ -189,9 +235,10 @@ class Model(Settings):
         future = record.values[-1:].copy()
         future[:, : record.schema.variables] = np.nan
         if inputs is not None and len(inputs) > len(record.values):
-            future = self._future(fitted, 1, inputs, np.array([len(record.values)]))[0]
-        values = self._placed(fitted.predictor).predict(record.values, future)
-        return record.schema.wrap(values, next_stamps(record.stamps, record.schema.timeline))
+            future = fitted.future(1, inputs, np.array([len(record.values)]))[0]
+        values = fitted.predictor.predict(record.values, future)
+        stamps = next_stamps(record.stamps, record.schema.timeline)
+        return replace(fitted, schema=record.schema).wrap(values, stamps)
 
     def score(self, y: Data, inputs: Data | None = None, steps: int = 1) -> float:
         """Score forecasts of `steps` from within a series, as scikit-learn's searches ask.
@@ -227,7 +274,7 @@ class Model(Settings):
             >>> ef.Linear().fit(np.arange(100.0)).update([100.0, 101.0]).forecast(1).round(3)
             array([102.])
         """
-        self.fitted_ = self._advanced(self._continuation(new, inputs))
+        self.fitted_ = self._fitted.advanced(self._continuation(new, inputs))
         return self
 
     def lyapunov_spectrum(
@@ -298,8 +345,8 @@ class Model(Settings):
 
     def _learn(self, records: list[Record]) -> Fitted:
         values, variables = [record.values for record in records], records[-1].schema.variables
-        intervals = Deferred.of(self.clone().train, values, variables)
-        return Fitted.of(self.train(values, variables), records[-1], intervals=intervals)
+        later = Deferred.of(self.clone().train, values, variables)
+        return Fitted.of(self.train(values, variables), records[-1], distribution=later)
 
     def _tune(self, validation: ValidationSet) -> tuple["Model", Scores]:
         """Its scores when trained outside a validation set, with any open setting filled in."""
@@ -318,9 +365,9 @@ class Model(Settings):
         """The fit for a series, judged by its first `evidence` rows, and its record."""
         return self._fitted, self._as_record(y, what, self._fitted.schema)
 
-    def _placed(self, predictor: Predictor) -> Predictor:
+    def _placed(self, fitted: Fitted) -> Fitted:
         """As it is to run, such as on a device."""
-        return predictor
+        return fitted
 
     # The steps that the public methods share.
 
@@ -335,74 +382,37 @@ class Model(Settings):
     ) -> tuple[Fitted, Record]:
         fitted, record = self._recognise(y, what, evidence)
         warn_if_resampled(fitted.schema.timeline, record.schema.timeline)
-        return fitted, self._cleaned(self._with_inputs(record, inputs, f"during {what.lower()}"))
+        record = fitted.with_inputs(record, inputs, f"during {what.lower()}")
+        return self._placed(fitted), self._cleaned(record)
 
     def _continuation(self, new: Any, inputs: Any) -> Record:
         """Samples that follow the last series, in its form and on its time axis."""
         record = following(self._fitted.schema, new)
-        return self._with_inputs(record, inputs, "during the new samples")
-
-    def _advanced(self, new: Record) -> Fitted:
-        fitted = self._fitted
-        state = fitted.predictor.advance(fitted.state, new.values)
-        return replace(
-            fitted, state=state, schema=new.schema, samples=fitted.samples + len(new.values)
-        )
+        return self._fitted.with_inputs(record, inputs, "during the new samples")
 
     def _start(self, history: Any, history_inputs: Any, calibrated: bool = False) -> Fitted:
         """The fit, standing where a forecast starts."""
         if history is None:
             if history_inputs is not None:
                 raise SettingError("history_inputs belong to a history. Give that too.")
-            fitted, record, what = self._fitted, None, "The last training series"
-        else:
-            fitted, record = self._read(history, what := "The history", history_inputs)
-        check_length(len(record.values) if record else fitted.samples, fitted.predictor.needs, what)
-        intervals = _intervals(fitted) if calibrated else None
-        if record is None:
-            return replace(fitted, intervals=intervals)
-        intervals = intervals and intervals.after(record.values)
-        return Fitted.of(
-            fitted.predictor, record, input_schema=fitted.input_schema, intervals=intervals
+            fitted = self._placed(self._fitted)
+            check_length(fitted.samples, fitted.predictor.needs, "The last training series")
+            return fitted.calibrated() if calibrated else fitted
+        fitted, record = self._read(history, "The history", history_inputs)
+        check_length(len(record.values), fitted.predictor.needs, "The history")
+        return (fitted.calibrated() if calibrated else fitted).at(
+            record, np.array([len(record.values)])
         )
 
-    def _roll(self, start: Fitted, future: Floats) -> Floats:
-        start.predictor.check_state(start.state)
-        values, stable_steps = self._placed(start.predictor).roll(start.state, future)
-        if stable_steps.min() < values.shape[1]:
-            warn(
-                f"At step {stable_steps.min() + 1} the forecast ran away from the range of the "
-                "data, and was put back: a series on its attractor, and a cell of a field at its "
-                "mean. From there on it is plausible, not a prediction. A larger penalty or "
-                "training noise gives a steadier model.",
-                RunawayWarning,
-            )
-        return values
-
-    def _upcoming(self, start: Fitted, steps: int, inputs: Any) -> Floats:
-        return self._future(start, steps, upcoming(start.schema, inputs, steps), np.zeros(1, int))
-
-    def _future(self, fitted: Fitted, steps: int, inputs: Any, starts: Integers) -> Floats:
-        checks.whole("steps", steps, 1, limits.VALUES // (len(starts) * fitted.channels))
-        unknown = np.broadcast_to(np.nan, (len(starts), steps, fitted.schema.variables))
-        if known := self._known(inputs, starts.max() + steps, "at each step of the forecast"):
-            return np.dstack([unknown, known.values[starts[:, None] + np.arange(steps)]])
-        return unknown
-
-    def _with_inputs(self, record: Record, inputs: Any, when: str) -> Record:
-        known = self._known(inputs, len(record.values), when)
-        return with_inputs(record, known, "inputs") if known else record
-
-    def _known(self, inputs: Any, rows: int, when: str) -> Record | None:
-        schema: Schema | None = self._fitted.input_schema
-        if schema is None and inputs is not None:
-            raise DataError("This model was fitted without known inputs. Leave them out.")
-        if schema and inputs is None:
-            how = either("", ", with --inputs and --future")
-            raise DataError(
-                f"This model was fitted with known inputs. Give their values {when}{how}."
-            )
-        return known_inputs(inputs, rows, "inputs", like=schema) if schema else None
+    def _starts(
+        self, y: Any, origins: ArrayLike, steps: int, inputs: Any, calibrated: bool = False
+    ) -> tuple[Fitted, Floats]:
+        """The same at many origins, and what is known of the steps after each."""
+        fitted, record = self._read(y, "The series", inputs, checked_origins(origins).min())
+        refuse_if_rearranged(record.rearranged or is_rearranged(y, len(record.values)))
+        starts = checked_origins(origins, fitted.predictor.needs, len(record.values))
+        future = fitted.future(steps, inputs, starts)
+        return (fitted.calibrated() if calibrated else fitted).at(record, starts), future
 
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -436,12 +446,3 @@ def load(path: PathLike) -> Model:
         array([50.])
     """
     return storage.load(path)
-
-
-def _intervals(fitted: Fitted) -> Intervals:
-    if isinstance(found := replace(fitted, systems=()).calibrated().intervals, Intervals):
-        return found
-    raise DataError(
-        "This model has no held-out errors to draw intervals from: its series was too short, or it "
-        "was saved by echofold 0.1. Fit it again, to more samples if need be."
-    )

@@ -13,8 +13,8 @@ from echofold.engine.running import State, stacked
 from echofold.features.reservoir import Reservoir
 from echofold.models import systems
 from echofold.models.base import Model
+from echofold.models.calibration import Deferred
 from echofold.models.fitted import Fitted
-from echofold.models.intervals import Deferred
 from echofold.models.records import training_records
 from echofold.predictors.base import Predictor
 from echofold.predictors.systems import SystemPredictor, Trace, widened
@@ -155,7 +155,7 @@ class Forecaster(Model):
         record = self._continuation(new, inputs)
         if learns:
             predictor = _relearned(self._fitted, record.values, forgetting)
-        self.fitted_ = replace(self._advanced(record), predictor=predictor)
+        self.fitted_ = replace(self._fitted.advanced(record), predictor=predictor)
         return self
 
     @_with_attention
@@ -225,8 +225,8 @@ class Forecaster(Model):
         as_measured = not (examples.has_gaps or examples.noise or head.noise)
         exact = as_measured and getattr(head, "training_noise", None) == 0
         state = stacked([examples.states[-1]]) if exact else None
-        intervals = Deferred.of(self.clone().train, values, variables)
-        return Fitted.of(examples.close(head), records[-1], state, intervals=intervals)
+        later = Deferred.of(self.clone().train, values, variables)
+        return Fitted.of(examples.close(head), records[-1], state, distribution=later)
 
     def _learn_systems(self, groups: dict[Any, list[Record]]) -> Fitted:
         widths = [records[0].schema.variables for records in groups.values()]
@@ -262,7 +262,7 @@ class Forecaster(Model):
         if self._fitted.input_schema:
             raise SettingError("Weights over time are not available with known inputs.")
         fitted, record = self._recognise(data, "The record", None)
-        future = self._upcoming(fitted, checks.whole("steps", steps, 0) + 1, None)[0]
+        future = fitted.upcoming(checks.whole("steps", steps, 0) + 1, None)[0]
         return cast(SystemPredictor, fitted.predictor).trace(record.values, future)
 
     def _examples(self, groups: list[list[Floats]], variables: int) -> Examples:

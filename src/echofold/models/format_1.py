@@ -16,8 +16,6 @@ Fields = dict[str, Any]
 _RENAMED = {
     "Assessment": "report",
     "AutoForecaster": "auto",
-    "Blend": "ensemble",
-    "ErrorSizes": "error-quantiles",
     "Factor": "qr-factor",
     "FieldForecaster": "field",
     "FieldLoop": "patches",
@@ -25,7 +23,6 @@ _RENAMED = {
     "Form": "schema",
     "Head": "weights",
     "NearestWindow": "nearest",
-    "Unrest": "volatility",
 }
 
 
@@ -60,15 +57,34 @@ def _fit(part: Part, old: Fields) -> Any:
             "ridge-weights", weights=predictor.head.weights, squares=predictor.head.squares, **kept
         )
         predictor = part("closed-loop", **vars(predictor) | {"head": head})
-    if intervals := old.get("intervals_"):
-        present = {
-            "scale": old["unrest_"][0],
-            "gap": old["gap_"],
-            "free_beyond": predictor.free_beyond,
-        }
-        intervals = part("intervals", **intervals, **present)
+    distribution = old.get("intervals_") and _distribution(part, old, **old["intervals_"])
     found = {"report": old.get("report_"), "chosen": next(iter(old.get("reservoirs_", ())), None)}
-    return part("fit", predictor=predictor, schema=schema, intervals=intervals, **found, **shared)
+    return part(
+        "fit", predictor=predictor, schema=schema, distribution=distribution, **found, **shared
+    )
+
+
+def _distribution(part: Part, old: Fields, blended: Any, free: Any, walls: Any, unrest: Any) -> Any:
+    margins = part(
+        "conformal", errors=blended, free=free, free_beyond=old["predictor_"].free_beyond
+    )
+    recent = np.zeros((1, 0, walls.shape[1]))
+    present = part("present", scale=old["unrest_"], gap=np.array([[old["gap_"]]]), recent=recent)
+    return part("distribution", margins=margins, volatility=unrest, bounds=walls, present=present)
+
+
+def _signed(part: Part, leads: Any, levels: Any, quantiles: Any, ceiling: Any) -> Any:
+    """Quantiles of the absolute error are those of a symmetric distribution."""
+
+    def mirrored(sizes: Any) -> Any:
+        return np.concatenate([-sizes[..., ::-1, :], 0 * sizes[..., :1, :], sizes], axis=-2)
+
+    levels = 0.5 + mirrored(levels[:, None] + 1e-15)[:, 0] / 2
+    tables = {
+        "quantiles": mirrored(quantiles),
+        "ceiling": None if ceiling is None else mirrored(ceiling),
+    }
+    return part("error-quantiles", leads=leads, levels=levels, **tables)
 
 
 def _loop(part: Part, refuges: Any, head: Any, noise: Any = None, **same: Any) -> Any:
@@ -88,9 +104,12 @@ def _grid(part: Part, shape: tuple[int, ...], labels: Any, table: Any) -> Any:
 
 
 _CONVERTED: dict[str, Callable[..., Any]] = {
+    "Blend": lambda part, weights, **same: part("ensemble", weights=weights[..., None], **same),
+    "ErrorSizes": _signed,
+    "Unrest": lambda part, **same: part("volatility", windows=(100, 2000), order=1, **same),
     "Cursor": lambda part, state, recent: part("state", units=state, recent=recent),
     "FieldForm": _grid,
-    "Intervals": lambda _, walls, unrest, **same: {"bounds": walls, "volatility": unrest, **same},
+    "Intervals": lambda _, **fields: fields,
     "Library": lambda part, needs, **same: part("analogues", window=needs, **same),
     "Loop": _loop,
     "System": _system,

@@ -1,10 +1,11 @@
 """The linear baselines. Each is a network with no units, run by the same engine as any other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from echofold.data.periods import season_of
 from echofold.data.scaling import Scaling
 from echofold.data.spooling import row_blocks, spooled
 from echofold.engine.network import Head, Network, csr_parts
@@ -71,6 +72,34 @@ class Persistence(Model):
         network = delay_line(variables, records[0].shape[1], 1)
         weights = np.eye(variables, 1 + len(network.taps), 1)
         return _closed(network, weights, Scaling.of(records, margin=_MARGIN))
+
+
+@dataclass(eq=False)
+class SeasonalNaive(Model):
+    """Repeats the last `period` samples. None finds the period, and takes 1 if there is none.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> ef.SeasonalNaive().fit(np.tile([1.0, 5.0, 2.0, 0.0], 30)).forecast(5).round(3)
+        array([1., 5., 2., 0., 1.])
+    """
+
+    period: int | None = None
+
+    def train(self, records: list[Floats], variables: int) -> ClosedLoop:
+        record = max(records, key=len)
+        period = season_of(record[:, 0]) if self.period is None else self.period
+        network = delay_line(variables, record.shape[1], 1)
+        taps = network.taps[:variables] + np.array(
+            [checks.whole("period", period, 1, len(record)) - 1, 0]
+        )
+        network = replace(network, taps=taps, input_weights=np.zeros((0, variables)))
+        return _closed(
+            network, np.eye(variables, 1 + variables, 1), Scaling.of(records, margin=_MARGIN)
+        )
+
+    def _describe(self) -> str:
+        return "the last season"
 
 
 @dataclass(eq=False)

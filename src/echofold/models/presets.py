@@ -8,7 +8,7 @@ from echofold.features.mci import TwinRings
 from echofold.features.reservoir import Reservoir
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
-from echofold.models.linear import Linear, Mean, Persistence
+from echofold.models.linear import Linear, Mean, Persistence, SeasonalNaive
 from echofold.models.nearest import NearestWindow
 from echofold.readouts.attention import Attention, Gated
 from echofold.support import checks
@@ -46,11 +46,12 @@ PRESETS: dict[str, Callable[[], Model]] = {
     "linear": Linear,
     "nearest": NearestWindow,
     "persistence": Persistence,
+    "seasonal": SeasonalNaive,
     "mean": Mean,
 }
 
 
-_Baseline = Literal["mean", "persistence", "linear", "nearest"]
+_Baseline = Literal["mean", "persistence", "seasonal", "linear", "nearest"]
 BASELINES: tuple[str, ...] = get_args(_Baseline)
 
 
@@ -63,7 +64,7 @@ def preset(name: str, random_state: int | None = None, **settings: Any) -> Model
 
     Args:
         name: hyper, euclidean, esn, scr, crj, small-world, mci, deep, aerc or gated; or one of the
-            baselines linear, nearest, persistence and mean.
+            baselines linear, nearest, persistence, seasonal and mean.
 
     Returns:
         An unfitted `Forecaster`, or the baseline.

@@ -12,7 +12,7 @@ from echofold.data.calendars import ModelCalendar
 from echofold.data.scaling import extremes
 from echofold.data.series import Record, Schema, known_inputs, several, with_inputs
 from echofold.data.timeline import Timeline
-from echofold.support.arrays import Integers
+from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError, DataWarning, SettingError, warn
 
 
@@ -78,6 +78,19 @@ def checked_origins(origins: ArrayLike, needs: int = 1, samples: float = math.in
             "length of the series."
         )
     return starts.astype(np.int64)
+
+
+def checked_levels(quantiles: ArrayLike) -> Floats:
+    levels = np.atleast_1d(quantiles)
+    if (
+        levels.ndim > 1
+        or levels.dtype.kind != "f"
+        or not (levels.size and np.all((levels > 0) & (levels < 1)))
+    ):
+        raise SettingError(
+            f"quantiles must be probabilities between 0 and 1, such as 0.95, but got {quantiles!r}."
+        )
+    return levels.astype(float)
 
 
 def refuse_if_rearranged(rearranged: bool) -> None:

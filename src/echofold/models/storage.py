@@ -22,6 +22,7 @@ PARTS = {
     "linear": "models.linear.Linear",
     "mean": "models.linear.Mean",
     "persistence": "models.linear.Persistence",
+    "seasonal-naive": "models.linear.SeasonalNaive",
     "nearest": "models.nearest.NearestWindow",
     "reservoir": "features.reservoir.Reservoir",
     "twin-rings": "features.mci.TwinRings",
@@ -46,8 +47,21 @@ PARTS = {
     # What was learned.
     "fit": "models.fitted.Fitted",
     "report": "selection.assessment.Assessment",
-    "intervals": "models.intervals.Intervals",
-    "error-quantiles": "models.intervals.ErrorQuantiles",
+    "distribution": "models.distribution.Distribution",
+    "stack": "models.distribution.Stack",
+    "conformal": "models.conformal.Conformal",
+    "error-quantiles": "models.conformal.ErrorQuantiles",
+    "present": "models.volatility.Present",
+    "copula": "predictors.copula.Copula",
+    "innovations": "predictors.stochastic.Innovations",
+    "stochastic-loop": "predictors.stochastic.StochasticLoop",
+    "decimated": "predictors.adapters.Decimated",
+    "soft-sensors": "predictors.adapters.SoftSensors",
+    "box-cox": "statistical.transform.BoxCox",
+    "structural": "statistical.structural.StructuralFit",
+    "quantile-network": "statistical.quantile_network.QuantileNetworkFit",
+    "mixture-density": "statistical.mixture.MixtureFit",
+    "climatology": "statistical.climatology.Marginal",
     "volatility": "models.volatility.LocalVolatility",
     "closed-loop": "predictors.closed_loop.ClosedLoop",
     "ensemble": "predictors.ensemble.Ensemble",
@@ -95,7 +109,7 @@ def _name_of(kind: type) -> str | None:
 def _saved_class(kind: Any) -> Any:
     """A user's subclass is saved as the class that it trains like, or else as a plain `Model`."""
     ours = [base for base in kind.__mro__ if _name_of(base)]
-    for method in "forecast", "forecast_from", "forecast_interval", "predict":
+    for method in "forecast", "forecast_from", "forecast_quantiles", "sample", "predict":
         if getattr(kind, method) is not getattr(ours[0], method):
             raise ModelFileError(
                 f"{kind.__name__} has its own {method}, and a model file holds no code. Use pickle."

@@ -10,8 +10,8 @@ import numpy as np
 from echofold.data.series import Name, Record, as_record, plain_name, several
 from echofold.engine.network import Head
 from echofold.engine.running import empty_states
+from echofold.models.calibration import Deferred
 from echofold.models.fitted import Fitted
-from echofold.models.intervals import Deferred
 from echofold.models.records import check_length, check_measured
 from echofold.predictors.closed_loop import ClosedLoop
 from echofold.predictors.systems import SystemPredictor
@@ -55,8 +55,8 @@ def fitted(groups: dict[Name, list[Record]], examples: Examples, head: Head) -> 
     predictors = predictors_of(examples, head, widths)
     for (label, records), own in zip(groups.items(), predictors, strict=True):
         # Training again would double a long fit, and validation has kept the last samples apart.
-        intervals = Deferred.of(own, [record.values for record in records], own.variables)
-        each.append(Fitted.of(own, records[-1], label=label, intervals=intervals))
+        later = Deferred.of(own, [record.values for record in records], own.variables)
+        each.append(Fitted.of(own, records[-1], label=label, distribution=later))
     return replace(each[-1], systems=tuple(each), losses=cast(AttentionHead, head).losses)
 
 

@@ -1,5 +1,6 @@
 """The protocol of a trained model."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -10,6 +11,20 @@ from echofold.support.arrays import Floats, Integers
 
 # With a row for each origin.
 Arrays: TypeAlias = Floats | tuple[Any, ...]
+
+
+def taken(state: Any, rows: Any) -> Any:
+    """The state at some of its origins."""
+    if isinstance(state, np.ndarray):
+        return state[rows]
+    return getattr(state, "_make", tuple)(taken(part, rows) for part in state)
+
+
+def concatenated(states: Sequence[Any]) -> Any:
+    """The origins of several states, in one."""
+    if len(states) == 1 or isinstance(states[0], np.ndarray):
+        return np.concatenate(states) if states[1:] else states[0]
+    return getattr(states[0], "_make", tuple)(map(concatenated, zip(*states, strict=True)))
 
 
 class Rollout(NamedTuple):
@@ -96,6 +111,31 @@ class Predictor:
         state = self.synchronize(record, np.arange(1, len(record) + 1))
         return self.roll(state, following[:, None]).values[:, 0]
 
+    def quantiles(self, state: Any, future: Floats) -> Floats | None:
+        """Forecast a distribution, if it knows one of its own.
+
+        Returns:
+            (origin, level, step, variable) at `predictors.quantiles.LEVELS`. With None, quantiles
+            come from its errors on held-out data.
+        """
+        return None
+
+    def innovations(self, record: Floats, start: int) -> Floats | None:
+        """Measure its one-step errors from row `start` on, if it can `simulate`.
+
+        Returns:
+            (sample, variable) in its own units, or else None.
+        """
+        return None
+
+    def simulate(self, state: Any, future: Floats, noise: Any, rng: np.random.Generator) -> Floats:
+        """Run on from each state, with `noise` drawn from its innovations and fed back.
+
+        Returns:
+            (origin, step, variable).
+        """
+        raise NotImplementedError
+
     def check_state(self, state: Any) -> None:
         """Warn of, or refuse, a state from which a forecast would mean little."""
 
@@ -106,6 +146,14 @@ class Predictor:
             None, unless it is a closed loop.
         """
         return None
+
+    def without_data(self, state: Any) -> "Predictor":
+        """Shed any training samples but those in its `state` at one origin.
+
+        Returns:
+            A predictor that forecasts as this one does until it diverges.
+        """
+        return self
 
     def joins(self, other: "Predictor") -> bool:
         """Ask whether two predictors can run as one closed loop.

@@ -1,6 +1,6 @@
 """The closed-loop model: a network, its readout weights and its units of measure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,11 +14,13 @@ from echofold.engine.network import Head, Network
 from echofold.engine.running import Runner, State, initial_state, stacked, states_at
 from echofold.predictors.base import Predictor, Rollout
 from echofold.predictors.exponents import Exponents, exponents_of
+from echofold.predictors.stochastic import Innovations
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataWarning, warn
 
 # Steps. A leak of 0.001 has by then shrunk a difference in the state to rounding.
 _LONGEST_MEMORY = 40_000
+_RESTARTS, _RESTART_SPACING = 8, 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,47 @@ class ClosedLoop(Predictor):
         start = initial_state(self.network, seen[0])
         run = Runner(self.network, self.head, limits, start, seen[1:]).finish()
         return self.scaling.undo(run.predictions)
+
+    def innovations(self, record: Floats, start: int) -> Floats | None:
+        if not self.network.units:
+            return None
+        seen = record[max(0, start - 2 * self.needs) :]
+        errors = self.scaling.apply(seen[1:])[:, : self.head.variables]
+        errors -= self.scaling.apply(self.predict(seen[:-1], seen[-1:]))
+        return errors[start - len(record) :]
+
+    def simulate(
+        self, state: Any, future: Floats, noise: Innovations, rng: np.random.Generator
+    ) -> Floats:
+        """Behind a filter, only the state's own error is fed back. The rest is in the measuring."""
+        # Separate streams, each with steps outermost, keep the start of a path the same in any run.
+        (count, steps, _), streams = future.shape, rng.spawn(3)
+        if levels := self.head.noise:
+            normal = (r.standard_normal((steps, count, self.head.variables)) for r in streams)
+            shocks, measuring = (
+                next(normal) * v**0.5 for v in (levels.process, levels.observation)
+            )
+            state = _perturbed(state, self.head.variables, noise.scale, streams[2])
+        else:
+            shocks = noise.pool[streams[0].integers(len(noise.pool), size=(steps, count))]
+        parts = self.network, self.head, self.scaling, state, future, self.restarts
+        paths = feed_batch(*parts, noise.scale * shocks.swapaxes(0, 1)).predictions
+        if levels:
+            return self.scaling.undo(self.scaling.apply(paths) + measuring.swapaxes(0, 1))
+        return paths
+
+    def without_data(self, state: State) -> Self:
+        """With restart states from its own run after `state`, in place of training samples."""
+        if not len(self.restarts.units):
+            return self
+        kept = [State(state.units, state.recent)]
+        future = np.full((1, _RESTART_SPACING, self.network.channels), np.nan)
+        while len(kept) < _RESTARTS and self.head.variables == self.network.channels:
+            run = feed_batch(self.network, self.head, self.scaling, kept[-1], future, kept[0])
+            if run.stable_steps[0] < _RESTART_SPACING:
+                break
+            kept.append(run.after)
+        return replace(self, restarts=State(*map(np.concatenate, zip(*kept, strict=True))))
 
     def check_state(self, state: State) -> None:
         """A reservoir knows nothing of values that it has not seen."""
@@ -138,3 +181,12 @@ class ClosedLoop(Predictor):
             tracker.take(seen[done:origin])
             found[origin], done = tracker.belief(), origin
         return stacked([found[origin] for origin in origins])
+
+
+def _perturbed(state: Any, variables: int, scale: float, rng: np.random.Generator) -> State:
+    """A draw from a filter's belief about each state, whose elements run from the newest row."""
+    values, axes = np.linalg.eigh(state.covariance)
+    draws = np.einsum("oij,oj->oi", axes, values.clip(0) ** 0.5 * rng.standard_normal(values.shape))
+    recent = state.recent.copy()
+    recent[..., :variables] += scale * draws.reshape(len(draws), -1, variables)[:, ::-1]
+    return State(state.units, recent)

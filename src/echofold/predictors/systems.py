@@ -1,7 +1,7 @@
 """One of several systems that share a set of weights."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,6 +68,14 @@ class SystemPredictor(Predictor):
 
     def advance(self, state: State, samples: Floats) -> State:
         return self.loop.advance(state, self._wide(samples))
+
+    def innovations(self, record: Floats, start: int) -> Floats | None:
+        return self.loop.innovations(self._wide(record), start)
+
+    def simulate(
+        self, state: State, future: Floats, noise: Any, rng: np.random.Generator
+    ) -> Floats:
+        return self.loop.simulate(state, self._wide(future), noise, rng)[..., : self.variables]
 
     def check_state(self, state: State) -> None:
         self.loop.check_state(state)

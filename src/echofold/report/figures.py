@@ -36,6 +36,7 @@ _COLOURS = {
     OURS: MODEL,
     "mean": "#9aa3ad",
     "persistence": "#8e6bb0",
+    "seasonal": "#b8962e",
     "linear": "#3b82c4",
     "nearest": TRUSTED,
 }

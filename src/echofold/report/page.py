@@ -72,7 +72,7 @@ def _on_series(
     report = model.report_ or _assessed(model, record.values, steps, history_inputs)
     interval = (
         model.forecast_interval(steps, level, **known)
-        if model.fitted_.calibrated().intervals
+        if model.fitted_.calibrated().distribution
         else None
     )
     run, trusted = (

@@ -87,6 +87,7 @@ class Search:
     batch: int = 1
     deadline: float = math.inf
     advance: Advance = lambda: None
+    worth: float = -math.inf  # The score below which a family is not grown.
     random_trials: int = 0  # Before Optuna relies on the results so far, if more than the starts.
 
     def run(self, families: Sequence[SearchSpace], rungs: Sequence[Rung]) -> list[Trial]:
@@ -96,7 +97,8 @@ class Search:
             if level == 0 or (rung.size > rungs[level - 1].size and not self._is_late()):
                 for study, share in _survivors(studies, level):
                     count = max(2, round(study.family.trials * rung.share * share))
-                    study.rungs.append(ranked(self._explore(study, rung.size, count)))
+                    if level == 0 or study.best >= self.worth:
+                        study.rungs.append(ranked(self._explore(study, rung.size, count)))
             self.advance()
         return ranked([trial for study in studies for rung in study.rungs for trial in rung])
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from echofold.data.series import lead_in
-from echofold.predictors.base import Predictor, Rollout
+from echofold.predictors.base import Predictor, Rollout, concatenated
 from echofold.selection.scores import Backtest, Scores, log_error
 from echofold.support.arrays import Floats, Integers, Mask
 
@@ -73,7 +73,19 @@ class ValidationSet:
     def of(
         cls, records: Records, spans: Sequence[Span], count: int, steps: int, deviations: Floats
     ) -> Self:
-        forecasts, variables = rolling_origins(spans, count, steps), len(deviations)
+        return cls.at(records, spans, rolling_origins(spans, count, steps), steps, deviations)
+
+    @classmethod
+    def at(
+        cls,
+        records: Sequence[Floats],
+        spans: Sequence[Span],
+        forecasts: Sequence[Span],
+        steps: int,
+        deviations: Floats,
+    ) -> Self:
+        """With each of `forecasts` running from an origin to the end of its span."""
+        variables = len(deviations)
         rows = np.empty((len(forecasts), steps, records[0].shape[1]))
         for own, (record, start, stop) in zip(rows, forecasts, strict=True):
             own[:] = records[record].take(np.arange(start, start + steps), axis=0, mode="clip")
@@ -88,10 +100,13 @@ class ValidationSet:
         return self.truth.shape[1]
 
     def compact(self, lead: int) -> Self:
-        """With only `lead` samples before each origin, and so small enough to send to a worker."""
+        """With only `lead` samples before each origin, and so small enough to send to a worker.
+
+        Its spans then only say how many samples were held out.
+        """
         pasts = np.concatenate([lead_in(self.records[i], o, lead) for i, o in self.origins.items()])
         origins = {0: lead * np.arange(1, len(pasts) + 1)}
-        return replace(self, records=[pasts.reshape(-1, pasts.shape[2])], spans=[], origins=origins)
+        return replace(self, records=[pasts.reshape(-1, pasts.shape[2])], origins=origins)
 
     def training(self) -> list[Floats]:
         return outside(self.records, self.spans)
@@ -109,7 +124,7 @@ class ValidationSet:
     def synchronize(self, predictor: Any) -> Any:
         """The state at every origin of a predictor, or of anything else with that method."""
         parts = [predictor.synchronize(self.records[i], own) for i, own in self.origins.items()]
-        return _concatenated(parts)
+        return concatenated(parts)
 
     def future(self) -> Floats:
         """What a predictor is told of the steps that it forecasts."""
@@ -136,10 +151,3 @@ class ValidationSet:
 
     def evaluate(self, predictor: Predictor, state: Any = None) -> Scores:
         return self.scores(self.forecast(predictor, state))
-
-
-def _concatenated(parts: Sequence[Any]) -> Any:
-    """States are arrays with a row for each origin, or tuples of such."""
-    if len(parts) == 1 or isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts) if parts[1:] else parts[0]
-    return getattr(parts[0], "_make", tuple)(map(_concatenated, zip(*parts, strict=True)))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Shape = tuple[int | None, ...]

@@ -1,0 +1,1 @@
+"""Models of noisy and seasonal series that forecast whole distributions."""
