@@ -188,3 +188,76 @@ def test_iso_text_and_arrow_times_are_dates(form):
         pytest.importorskip("pyarrow")
     given = series(days.strftime(form) if "%" in form else days.astype(f"{form}[pyarrow]"))
     assert ef.Persistence().fit(given).forecast(1).to_dict() == {pd.Timestamp("2021-03-02"): 0}
+
+
+def opening(days, hours, step="h", weeks=5, **options):
+    """The stamps on these `days` of the week, within each of the `hours`, ends included."""
+    grid = pd.date_range("2024-02-26", periods=7 * weeks + 1, **options)
+    grid = pd.date_range(grid[0], grid[-1], freq=step, name="when", inclusive="left")
+    within = np.concatenate([grid.indexer_between_time(*pair.split("-")) for pair in hours.split()])
+    stamps = grid[np.sort(within)]
+    return stamps[stamps.day_of_week.isin(days)]
+
+
+SHOP = opening(range(7), "07:00-17:00")
+SCHEDULES = {
+    "a shop": SHOP,
+    "four days of it": SHOP[:44],
+    "eight office hours": opening(range(5), "08:00-15:00"),
+    "a short Saturday": opening(range(5), "09:00-18:00").union(opening([5], "09:00-12:00")),
+    "a lunch break": opening(range(5), "09:00-11:29 12:30-14:59", "min"),
+    "two weeks of trading": opening(range(5), "09:30-15:30", "30min", weeks=2),
+    "into summer time": opening(range(5), "09:30-15:30", "30min", tz="Europe/London"),
+    "round the clock on weekdays": opening(range(5), "00:00-23:00"),
+    "night shifts": opening(range(7), "22:00-05:00"),
+    "three readings a day": opening(range(7), "07:00-07:00 14:00-14:00 21:00-21:00"),
+    "three days a week": opening([0, 2, 4], "00:00-00:00", weeks=20),
+}
+
+
+@pytest.mark.parametrize("axis", SCHEDULES.values(), ids=SCHEDULES)
+@pytest.mark.parametrize("skipped", [[], [3, 20, 21]], ids=["whole", "gaps"])
+def test_closed_hours_are_no_rows_and_open_ones_go_on(axis, skipped, tmp_path):
+    past = axis[: len(axis) * 4 // 5]
+    given = series(past.delete(skipped))
+    even = regularize(given)
+    assert (list(even.index), list(np.flatnonzero(even.isna()))) == (list(past), skipped)
+    ef.Persistence().fit(given).save(tmp_path / "model")
+    ahead = ef.load(tmp_path / "model").forecast(len(axis) - len(past))
+    assert list(ahead.index) == list(axis[len(past) :])
+
+
+def test_a_holiday_is_a_gap_in_the_schedule():
+    axis = SCHEDULES["into summer time"]
+    even = regularize(series(axis[axis.day != 13]))
+    assert (list(even.index), even.isna().sum()) == (list(axis), 13)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_outages_and_lost_samples_are_no_schedule(seed):
+    rng = np.random.default_rng(seed)
+    axis = pd.date_range("2024-01-01", periods=rng.integers(80, 700), freq="h")
+    kept = rng.uniform(size=len(axis)) > rng.choice([0, 0.1, 0.3])
+    for start in rng.integers(0, len(axis), 3):
+        kept[start : start + rng.integers(1, len(axis) // 10)] = False
+    kept[[0, -1]] = True
+    assert list(regularize(series(axis[kept])).index) == list(axis)
+
+
+def test_a_stray_stamp_makes_no_slot():
+    with pytest.raises(DataError, match="uneven"):
+        regularize(series(SHOP.insert(5, SHOP[4] + pd.Timedelta("17min"))))
+
+
+def test_new_rows_histories_and_inputs_keep_to_the_schedule():
+    price = pd.Series(np.random.default_rng(0).normal(size=len(SHOP)), SHOP, name="price")
+    sales = (SHOP.hour + 3 * price).rename("sales")
+    model = ef.Linear().fit(sales[:328], inputs=price[:328])
+    model.update(sales[328:333], inputs=price[328:333])  # Across one night.
+    # A file of two days has its night filled with gaps.
+    for plan in price[333:345], price[333:345].asfreq("h"), price:
+        ahead = model.forecast(12, inputs=plan)
+        assert list(ahead.index) == list(SHOP[333:345])
+        np.testing.assert_allclose(ahead, sales[333:345], atol=0.5)
+    ahead = ef.Persistence().fit(sales).forecast(2, history=sales[8:22])
+    assert list(ahead.index) == list(SHOP[22:24])

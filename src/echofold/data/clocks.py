@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from echofold.data import offsets
+from echofold.data import offsets, schedules
 from echofold.support.arrays import Floats, Integers
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _COUNTED = "number", "elapsed", "periods"
-CLOCKS = (*_COUNTED, "days", "weekdays", "months", "month ends", "mid-months")
+CLOCKS = (*_COUNTED, "days", "weekdays", "months", "month ends", "mid-months", "schedule")
 _MONDAY_TO_FRIDAY = "1111100"
 _ISO = r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?)?"
 
@@ -34,6 +34,8 @@ class Clock(NamedTuple):
     """For months, the day that a short month cannot show."""
     time_of_day: int | None = None
     """In nanoseconds, for a zone whose clocks may skip it."""
+    sessions: schedules.Sessions | None = None
+    """For a schedule, its opening hours."""
 
 
 def is_time(index: pd.Index) -> bool:
@@ -95,14 +97,20 @@ def choose(index: pd.Index) -> Clock:
     wall = index.tz_localize(None)
     spans = np.diff(_days(wall)).astype(np.int64)
     if not spans.all():
-        return Clock("elapsed")
+        return _scheduled(index) or Clock("elapsed")
     time_of_day = _skippable_time(index)
     if len(spans) and spans.min() >= 26 and (monthly := _monthly_clock(wall, spans)):
         return monthly._replace(time_of_day=time_of_day)
     if time_of_day is None and (wall - wall.normalize()).nunique() > 1:
         return Clock("elapsed")
-    weekmask = _working_days(wall, spans)
-    return Clock("weekdays" if weekmask else "days", weekmask=weekmask, time_of_day=time_of_day)
+    if weekmask := _working_days(wall, spans):
+        return Clock("weekdays", weekmask=weekmask, time_of_day=time_of_day)
+    return _scheduled(index) or Clock("days", time_of_day=time_of_day)
+
+
+def _scheduled(index: pd.DatetimeIndex) -> Clock | None:
+    sessions = schedules.found_in(index)
+    return Clock("schedule", sessions=sessions) if sessions else None
 
 
 def _skippable_time(index: pd.DatetimeIndex) -> int | None:
@@ -146,6 +154,8 @@ def ticks(index: pd.Index, clock: Clock) -> Floats:
     """How far each stamp is from the last."""
     if clock.name in _COUNTED:
         counts = raw(index)
+    elif clock.sessions:
+        counts = schedules.counts(index, clock.sessions)
     elif clock.name == "weekdays":
         weekmask = clock.weekmask or _MONDAY_TO_FRIDAY
         counts = np.busday_count(_days(index)[0], _days(index), weekmask)
@@ -175,7 +185,10 @@ def _dates(clock: Clock, end: pd.DatetimeIndex, counts: Integers) -> pd.Datetime
     wall = end.tz_localize(None)[0]
     if clock.time_of_day is not None:
         wall = wall.normalize() + pd.Timedelta(clock.time_of_day)
-    if clock.name == "mid-months":
+    if clock.sessions:
+        numbers = schedules.counts(end, clock.sessions) + counts
+        local = pd.DatetimeIndex(schedules.local_times(numbers, clock.sessions, end.unit))
+    elif clock.name == "mid-months":
         local = pd.DatetimeIndex(_middles(_days(end).astype("M8[M]") + counts))
     elif clock.name in CLOCKS:
         days = pd.DatetimeIndex(_shifted(_days(end)[0], counts, clock))

@@ -24,8 +24,8 @@ def described(index: pd.Index) -> tuple[str, Settings | None] | None:
         return None
     if index.freq is None:
         rule = pd.DatetimeIndex(index.array.copy(), freq="infer").freqstr
-        # A guess of "365D" may really be a calendar year.
-        return None if rule is None or re.fullmatch(r"\d+D", rule) else (str(rule), None)
+        # A guess of "365D" may really be a calendar year, and "bh" is guessed for any eight hours.
+        return None if rule is None or re.fullmatch(r"\d+D|bh", rule) else (str(rule), None)
     if _has_short_name(index.freq):
         return str(index.freqstr), None
     settings = _settings(index.freq)

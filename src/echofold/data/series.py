@@ -129,7 +129,7 @@ def _from_pandas(data: Any, what: str, like: Schema | None, quiet: bool) -> Reco
                 f"{what} has a column {label!r} of {dtype}, not real numbers. Drop it, or make it "
                 "the index if it is the time."
             )
-    data, timeline = _evened(data)
+    data, timeline = _evened(data, like)
     numbers = data.to_numpy(dtype=float, na_value=np.nan)
     values = real_numbers(numbers, what, _check_shape).reshape(len(data), -1)
     named = not flat and any(data.columns.names)
@@ -138,11 +138,13 @@ def _from_pandas(data: Any, what: str, like: Schema | None, quiet: bool) -> Reco
     return Record(values, schema, data.index)
 
 
-def _evened(data: Any) -> tuple[Any, Timeline | ModelCalendar]:
+def _evened(data: Any, like: Schema | None) -> tuple[Any, Timeline | ModelCalendar]:
     """A pandas object on an even time axis, and how that goes on."""
     if len(data) and hasattr(data.index, "calendar"):
         stamps, sources, calendar = even_times(data.index)
         return data.reset_index(drop=True).reindex(sources).set_axis(stamps), calendar
+    if like and isinstance(like.timeline, Timeline) and (kept := like.timeline.on_schedule(data)):
+        return kept
     data = regularize(data)
     return data, Timeline.of(data.index)
 
@@ -216,7 +218,7 @@ def upcoming(schema: Schema, inputs: Any, steps: int) -> Any:
         return inputs
     if _counts_steps(inputs.index, None if len(inputs) == steps else schema.timeline):
         return inputs
-    later = schema.timeline.after(_evened(inputs)[0])
+    later = schema.timeline.after(_evened(inputs, schema)[0])
     if len(later) and schema.timeline.steps_before(later.index[:1000]):
         raise DataError(
             f"The future inputs start at {later.index[0]}, but the forecast starts at "
@@ -261,7 +263,9 @@ def known_inputs(inputs: Any, rows: int, what: str, like: Schema | None = None) 
         raise DataError(
             f"{what} is missing at row {gaps.argmax()}. Known inputs must be complete: fill it in."
         )
-    return record._replace(schema=replace(record.schema, timeline=None))
+    # Later inputs are evened by the same opening hours. Nothing else of their times is needed.
+    hours = record.schema.timeline if getattr(record.schema.timeline, "sessions", None) else None
+    return record._replace(schema=replace(record.schema, timeline=hours))
 
 
 def with_inputs(record: Record, inputs: Record, what: str) -> Record:

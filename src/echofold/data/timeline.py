@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from echofold.data import clocks, offsets
+from echofold.data import clocks, offsets, schedules
 from echofold.support.arrays import Floats, Integers
 from echofold.support.errors import DataError
 
@@ -71,6 +71,7 @@ class Timeline:
     weekmask: str | None = None
     day: int | None = None
     time_of_day: int | None = None
+    sessions: schedules.Sessions | None = None
 
     @classmethod
     def of(cls, index: pd.Index) -> Timeline:
@@ -148,9 +149,35 @@ class Timeline:
             "at the same spacing. Give rows that follow the series."
         )
 
+    def on_schedule(self, frame: Table) -> tuple[Table, Timeline] | None:
+        """Rows that keep to this axis's opening hours, evened by them, and how they go on.
+
+        A few new rows cannot show by themselves that the night between them is no gap.
+        """
+        if not self.sessions:
+            return None
+        index, zone = clocks.as_times(frame.index), self.following(1).tz
+        if index.dtype.kind != "M" or (index.tz is None) != (zone is None) or index.hasnans:
+            return None
+        frame = frame.set_axis(index.tz_convert(zone) if zone else index).sort_index()
+        is_open = schedules.are_open(frame.index, self.sessions)
+        if not is_open.any() or frame[~is_open].notna().any(axis=None):
+            return None
+        frame = frame[is_open]
+        numbers = schedules.counts(frame.index, self.sessions)
+        count = numbers[-1] - numbers[0] + 1
+        is_alike = len(frame) == 1 or np.diff(numbers).min() == 1
+        if not is_alike or count > MOST_STEPS_PER_SAMPLE * len(frame):
+            return None
+        last, dtype = clocks.raw(frame.index)[-1].item(), clocks.dtype_name(frame.index)
+        timeline = replace(self, last=last, dtype=dtype)
+        return frame.reindex(timeline._at(np.arange(1.0 - count, 1))), timeline
+
     def _at(self, ticks: Floats) -> pd.Index:
         """The stamps that lie `ticks` from the last one."""
-        clock = clocks.Clock(self.clock, self.settings, self.weekmask, self.day, self.time_of_day)
+        clock = clocks.Clock(
+            self.clock, self.settings, self.weekmask, self.day, self.time_of_day, self.sessions
+        )
         stamps = clocks.stamps(clock, self.dtype, self.last, ticks, self.decimals)
         return stamps.rename(self.name)
 
