@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from echofold.data import markers
 from echofold.data.series import Schema
 from echofold.data.spooling import incomplete_rows, row_blocks, spooled
 from echofold.support.arrays import Floats, Integers, Mask
@@ -64,15 +65,8 @@ def _wild_blocks(values: Floats, low: Floats, high: Floats) -> Iterator[tuple[sl
                 for n in (places - 1, places + 1)
             )
             flanked = np.any([np.maximum(low - a, a - high) > (high - low) / 2 for a in around], 0)
-            wild &= ~flanked | _is_fill(block)
+            wild &= ~flanked | markers.are_usual(block)
         yield rows, wild
-
-
-def _is_fill(values: Floats) -> Mask:
-    """All nines, the end of an integer type, or huge."""
-    size = np.abs(values)
-    usual = [99, 999, 9999, 99_999, 999_999, 32_767, 32_768, 65_535]
-    return np.isin(np.floor(size), usual) | (size >= 1e15)
 
 
 def runs_of(mask: Mask) -> Integers:

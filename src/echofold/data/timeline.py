@@ -208,11 +208,11 @@ def check_unique(index: pd.Index, remedy: Remedy) -> None:
     if repeats.sum() > max(1, _FEW_REPEATS * len(index)) or times.nunique() < 2:
         counts = f"{len(index):,} rows have only {np.count_nonzero(~repeats):,} different times"
         raise DataError(f"{problem}: {counts}. {remedy.separate()}")
-    step = _usual_step(times.unique().sort_values())
+    step = usual_step(times.unique().sort_values())
     raise DataError(f"{problem}. Correct or remove the repeats, or else {remedy.resample(step)}")
 
 
-def _usual_step(index: pd.Index) -> str | float:
+def usual_step(index: pd.Index) -> str | float:
     """The median step between ascending stamps, as a number or a pandas frequency."""
     if index.dtype.kind in "iuf":
         return float(f"{np.median(np.diff(clocks.raw(index))):.3g}")
@@ -277,6 +277,6 @@ def _places_on_grid(ticks: Floats, index: pd.Index, remedy: Remedy) -> Integers:
         worst = slips.argmax()
         raise DataError(
             f"The times are uneven: from {index[worst]} to {index[worst + 1]} is "
-            f"{steps[worst]:.3g} times the usual step. {remedy.resample(_usual_step(index))}"
+            f"{steps[worst]:.3g} times the usual step. {remedy.resample(usual_step(index))}"
         )
     return places.astype(np.int64)

@@ -37,9 +37,8 @@ def read_parquet(file: io.BytesIO, _: Request) -> Table:
         name = "index" if index.dtype.kind in "iu" else "time"
         frame.insert(width, name, index.array, allow_duplicates=True)
     cells = pd.DataFrame({n: _in_numpy(frame.iloc[:, n]) for n in range(frame.shape[1])})
-    table = Table.of_rows(cells, list(frame.columns))
-    if not named and frame.shape[1] > width:
-        table.index = table.names[-1]
+    table = Table.of(cells, list(frame.columns))
+    table.columns[-1].is_index = not named and frame.shape[1] > width
     return table
 
 
@@ -118,11 +117,12 @@ def _from_stored(stored: dict[str, _Stored], request: Request) -> Table:
     ]
     if all(arrays[name].is_vector for name in names):
         cells = pd.DataFrame({name: _native(arrays[name].read()).ravel() for name in names})
-        table = Table.of_rows(cells, short if len(set(short)) == len(short) else names, units)
+        table = Table.of(cells, short if len(set(short)) == len(short) else names, units)
     else:
         table = _from_array(arrays[names[0]].read())
         for name, label in zip(names[1:], short[1:], strict=True):
-            table.cells[label] = _native(arrays[name].read()).ravel()
+            times = pd.DataFrame(_native(arrays[name].read()).ravel())
+            table.columns += Table.of(times, [label]).columns
     settings = [list(pair) for pair in arrays[names[0]].attributes.items()]
     scalars = [name for name, array in stored.items() if max(array.shape) == 1][:100]
     settings += [[name.rpartition("/")[2], str(stored[name].read().item())] for name in scalars]
@@ -159,7 +159,7 @@ def _from_array(array: np.ndarray) -> Table:
         texts = {
             n: np.char.decode(array[n]) for n in array.dtype.names if array[n].dtype.kind == "S"
         }
-        return Table.of_rows(pd.DataFrame(array).assign(**texts), array.dtype.names)
+        return Table.of(pd.DataFrame(array).assign(**texts), array.dtype.names)
     if array.dtype.kind not in "iufb" or array.squeeze().ndim not in (1, 2):
         raise DataError(
             f"The file holds {array.dtype} of shape {array.shape}. "
@@ -167,7 +167,7 @@ def _from_array(array: np.ndarray) -> Table:
         )
     array = array.squeeze()
     if array.ndim == 1 or array.shape[0] >= array.shape[1]:
-        return Table.of_rows(pd.DataFrame(array))
-    table = Table.of_rows(pd.DataFrame(array.T))
+        return Table.of(pd.DataFrame(array))
+    table = Table.of(pd.DataFrame(array.T))
     table.notes.append(f"The array has shape {array.shape}, so its longer side was taken as time.")
     return table

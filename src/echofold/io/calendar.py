@@ -1,7 +1,8 @@
 """The arithmetic of dates that are written as numbers, in one column or in parts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ _INITIALS = "djfmamjjasondj"
 _SEASONS = {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}
 # The parts of a date in one number, from the right, with the number of digits in each.
 _DIGITS = {
+    5: {"quarter": 1},
     6: {"month": 2},
     7: {"day of year": 3},
     8: {"day": 2, "month": 2},
@@ -36,6 +38,7 @@ _UNIX = 3e8, 4.2e9  # Seconds from 1979 to 2103.
 _SERIAL = 10_000, 55_000  # A spreadsheet's days from 1927 to 2050.
 
 
+@lru_cache(1024)
 def month_of(label: str) -> int | None:
     """The month that a label names: a quarter's first, and a season's middle one."""
     word = label.strip().lower().rstrip(".")
@@ -128,26 +131,20 @@ def from_digits(values: pd.Series, name: str) -> pd.Series | None:
     return None
 
 
-def _readings(values: pd.Series, name: str) -> list[dict[str, pd.Series]]:
+def _readings(values: pd.Series, name: str) -> Iterator[dict[str, pd.Series]]:
+    dated = vocabulary.mentions(name, vocabulary.DATE_WORD)
     if not numbers.are_whole(values.to_numpy()):
         # Within one year, 2010.01 and 2010.02 are more likely hundredths.
-        dated = vocabulary.mentions_date(name) or np.ptp(values // 1) > 0
-        scaled = {"month": values * 100, "quarter": values * 10} if dated else {}
-        return [
-            {"year": values // 1, part: digits.round() % (100 if part == "month" else 10)}
-            for part, digits in scaled.items()
-            if np.allclose(digits, digits.round(), rtol=0, atol=1e-6)
-        ]
-    length = len(f"{values.max():.0f}")
-    if length == 6 and vocabulary.mentions_week(name):
-        return [_split(values, {"week": 2})]
-    readings = [_split(values, _DIGITS[length])] if length in _DIGITS else []
-    if length == 5 and vocabulary.mentions_date(name) and values.nunique() > 1:
-        readings.append(_split(values, {"quarter": 1}))
-    if length == 6 and "yymmdd" in name.lower():
+        for part, count in (("month", 2), ("quarter", 1)) if dated or np.ptp(values // 1) else ():
+            if np.allclose(digits := values * 10**count, digits.round(), rtol=0, atol=1e-6):
+                yield _split(digits.round(), {part: count})
+    elif (length := len(f"{values.max():.0f}")) == 6 and "yymmdd" in name.lower():
         parts = _split(values, _DIGITS[8])
-        readings = [parts | {"year": with_century(parts["year"])}]
-    return readings
+        yield parts | {"year": with_century(parts["year"])}
+    elif length == 6 and vocabulary.mentions(name, vocabulary.WEEK_WORD):
+        yield _split(values, {"week": 2})
+    elif length in _DIGITS and (length > 5 or (dated and values.nunique() > 1)):
+        yield _split(values, _DIGITS[length])
 
 
 def _split(values: pd.Series, digits: Mapping[str, int]) -> dict[str, pd.Series]:

@@ -1,13 +1,12 @@
 """Dates and times of day as people spell them."""
 
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from echofold.io import calendar, numbers
-from echofold.io.table import Table
-from echofold.support.advice import either, option
 
 _MONTHS = "|".join(month[:3] for month in calendar.MONTHS.split())
 _MONTH = rf"(?:{_MONTHS})[a-z]*\.?"
@@ -21,15 +20,10 @@ _DATE = re.compile(
     | (?:[a-z]{{3,9}},?\s)? (?:\d\d?[-\s./]*)? {_MONTH} [-\s,/]*\d.*""",
     re.IGNORECASE | re.VERBOSE,
 )
-_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?")
+_UNGUESSED = {r"[A-Za-z]{3}-\d\d": "%b-%y", r"\d{4}-\d{3}": "%Y-%j"}
 _COMMA_IN_SECONDS = r"(:\d\d:\d\d),(\d)"
 _END_OF_DAY = r"[T ]24:00"
 _LONGEST_DAY = len("31/12/2024,")
-
-
-def is_plain_iso(cell: str) -> bool:
-    """Whether a cell is like 2024-01-31 13:00, with no offset that could change further down."""
-    return bool(_PLAIN_ISO.fullmatch(cell))
 
 
 def is_date(cell: str) -> bool:
@@ -40,43 +34,36 @@ def is_clock(cell: str) -> bool:
     return bool(_CLOCK.fullmatch(cell.strip()))
 
 
-def _is_duration(cell: str) -> bool:
-    return "day" in cell and is_clock(cell)
+def is_value(cell: str) -> bool:
+    """Whether a cell holds a number or a time."""
+    return numbers.is_number(cell) or is_date(cell) or is_clock(cell)
 
 
-def kind(cells: pd.Series) -> str | None:
-    """Whether a column holds "dates", "durations", "clock times" or none of them."""
-    if cells.dtype.kind in "iufcbMm":
-        return {"M": "dates", "m": "durations"}.get(cells.dtype.kind)
-    texts = numbers.sample(cells)
-    for name, test in (("dates", is_date), ("durations", _is_duration), ("clock times", is_clock)):
-        if 2 * sum(map(test, texts)) > len(texts):
-            return name
+def kind(texts: Sequence[str]) -> str | None:
+    """Whether most are "dates", "durations", "clock times" or none of them."""
+    if 2 * sum(map(is_date, texts)) > len(texts):
+        return "dates"
+    if 2 * sum(map(is_clock, texts)) > len(texts):
+        return "durations" if 2 * sum("day" in t for t in texts) > len(texts) else "clock times"
     return None
 
 
-def read_dates(table: Table, name: str, day_first: bool | None) -> pd.Series:
-    """A column of dates, with NaT for its empty cells."""
-    if table.cells[name].dtype.kind == "M":
-        return table.cells[name]
-    texts = _filled(table.cells[name])
-    if _YEAR_LAST.match(texts.iloc[len(texts) // 2]):
-        stamps = _year_last(table, name, texts, day_first)
-    else:
-        stamps = _to_stamps(texts)
-    return _checked(table, name, stamps, "cannot be read as a date such as 2024-01-31 13:00.")
+def filled(cells: pd.Series) -> pd.Series:
+    """The text in each cell that is no gap."""
+    texts = cells.dropna().astype(str).str.strip()
+    return texts[~texts.isin(numbers.GAPS)]
 
 
-def read_clock(table: Table, name: str) -> pd.Series:
-    """A column of times of day or durations, with NaT for its empty cells."""
-    if table.cells[name].dtype.kind == "m":
-        return table.cells[name]
-    texts = _filled(table.cells[name]).str.replace(",", ".")
+def read_clock(cells: pd.Series) -> pd.Series:
+    """The times of day or durations in the filled cells, with NaT where one is none."""
+    if cells.dtype.kind == "m":
+        return cells.dropna()
+    texts = filled(cells).str.replace(",", ".")
     if texts.iloc[0].lower().endswith("m"):
         texts = pd.to_datetime(texts, format="mixed", errors="coerce").dt.strftime("%H:%M:%S.%f")
     texts = texts.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
     texts = texts.str.replace(r"^(\d+:\d\d\.\d+)$", r"0:\1", regex=True)
-    return _checked(table, name, pd.to_timedelta(texts, errors="coerce"), "is not a time.")
+    return pd.to_timedelta(texts, errors="coerce")
 
 
 def past_midnight(clock: pd.Series) -> pd.Series:
@@ -86,26 +73,29 @@ def past_midnight(clock: pd.Series) -> pd.Series:
     return clock - pd.to_timedelta(turns.cumsum(), unit="D") if within_a_day else clock
 
 
-def _filled(cells: pd.Series) -> pd.Series:
-    texts = cells.dropna().astype(str).str.strip()
-    return texts[~texts.isin(numbers.GAPS)]
-
-
-def _checked(table: Table, name: str, stamps: pd.Series, problem: str) -> pd.Series:
-    if stamps.isna().any():
-        raise table.fault(name, stamps.isna(), f"{problem} Correct it, or see {option('time')}.")
-    return stamps.reindex(table.cells.index)
+def read_dates(cells: pd.Series, day_first: bool | None) -> pd.Series | None:
+    """The same for dates, or None if it is unclear whether the day or the month comes first."""
+    if cells.dtype.kind == "M":
+        return cells.dropna() if cells.hasnans else cells
+    texts = filled(cells)
+    if not _YEAR_LAST.match(texts.iloc[len(texts) // 2]):
+        return _to_stamps(texts)
+    # Many rows share a day, so each day is looked at once.
+    places, openings = texts.str[:_LONGEST_DAY].factorize()
+    if day_first is None and (day_first := _day_comes_first(pd.Series(openings))) is None:
+        return None
+    days = _year_first(pd.Series(openings), day_first).take(places).set_axis(texts.index)
+    return _to_stamps(days + texts.str[_LONGEST_DAY:])
 
 
 def _to_stamps(texts: pd.Series) -> pd.Series:
     """Parse dates whose order of day and month is not in doubt."""
     last = texts.iloc[-1]
-    if re.fullmatch(r"[A-Za-z]{3}-\d\d", last):
-        return pd.to_datetime(texts, format="%b-%y", errors="coerce")
+    for pattern, spelling in _UNGUESSED.items():
+        if re.fullmatch(pattern, last):
+            return pd.to_datetime(texts, format=spelling, errors="coerce")
     if re.fullmatch(_PERIOD, last, re.IGNORECASE):
         return _periods(texts)
-    if re.fullmatch(r"\d{4}-\d{3}", last):
-        return pd.to_datetime(texts, format="%Y-%j", errors="coerce")
     if re.search(_COMMA_IN_SECONDS, last):  # ISO 8601 allows it, but pandas' ISO parser does not.
         texts = texts.str.replace(_COMMA_IN_SECONDS, r"\1.\2", regex=True)
     if ":" in last and texts.iloc[:2000].str.contains(_END_OF_DAY).any():
@@ -119,8 +109,8 @@ def _to_stamps(texts: pd.Series) -> pd.Series:
     for guess in (guess_datetime_format, lambda _: "mixed"):
         rest = texts[stamps.isna()]
         rest = rest[~rest.str.match(_YEAR_LAST.pattern) & ~rest.str.contains(r"\dQ|Q\d")]
-        if len(rest) and (spelling := guess(rest.iloc[-1])):
-            more = pd.to_datetime(rest, format=spelling, errors="coerce", utc=True)
+        if len(rest) and (form := guess(rest.iloc[-1])):
+            more = pd.to_datetime(rest, format=form, errors="coerce", utc=True)
             stamps = more.combine_first(stamps)
     zone = pd.Timestamp(last).tz if ":" in last and pd.notna(stamps.iloc[-1]) else None
     # A date that names no year lands in year 1.
@@ -136,20 +126,6 @@ def _periods(texts: pd.Series) -> pd.Series:
     return calendar.from_parts({"year": year.astype(float), part: counts})
 
 
-def _year_last(table: Table, name: str, texts: pd.Series, day_first: bool | None) -> pd.Series:
-    """Parse dates such as 01/02/2024 in the one order that makes sense of the whole column."""
-    # Many rows share a day, so each day is looked at once.
-    places, openings = texts.str[:_LONGEST_DAY].factorize()
-    openings = pd.Series(openings)
-    day_first = _day_comes_first(openings) if day_first is None else day_first
-    if day_first is None:
-        advice = "could have the day or the month first. Say which: "
-        advice += either("day_first=True or day_first=False.", "--day-first or --month-first.")
-        raise table.fault(name, texts.notna(), advice)
-    days = _year_first(openings, day_first).take(places).set_axis(texts.index)
-    return _to_stamps(days + texts.str[_LONGEST_DAY:])
-
-
 def _day_comes_first(texts: pd.Series) -> bool | None:
     fields = _YEAR_LAST.pattern
     days = pd.Series(texts.str.replace(fields + ".*", r"\1\2\3\2\4", regex=True).unique())
@@ -157,11 +133,7 @@ def _day_comes_first(texts: pd.Series) -> bool | None:
     firsts, seconds = (found[group].astype(float).gt(12).sum() for group in (0, 2))
     if firsts or seconds or found[1].eq(".").any():
         return bool(firsts >= seconds)
-    return _evener_order(days)
-
-
-def _evener_order(days: pd.Series) -> bool | None:
-    """Whether the day comes first, if just one order gives evenly spaced dates."""
+    # Failing that, just one order may give evenly spaced dates.
     spans = (_to_stamps(_year_first(days, order)).diff().abs() for order in (True, False))
     day_first, month_first = (bool(span.max() <= 3 * span.median()) for span in spans)
     return None if day_first == month_first else day_first

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
 from echofold.io import arrays, recordings, workbooks
-from echofold.io.lines import Lines
 from echofold.io.output import printable
 from echofold.io.table import Request, Table, check_size
 from echofold.io.text import read_text
@@ -19,7 +19,9 @@ from echofold.support.errors import DataError, EchofoldError
 from echofold.support.files import PathLike
 
 _FORMATS = "text, xlsx, Parquet, npy, MATLAB, HDF5, EDF, WAV, TDMS or WFDB"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# The first encoding that fits is right, so the library need not weigh the text.
+_DECODING: dict[str, Any] = {"cp_isolation": ["utf_8", "utf_16", "cp1252"], "threshold": math.inf}
+_DECODING |= {"steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
 _BINARY: dict[str, tuple[tuple[bytes, ...], Callable[[io.BytesIO, Request], Table]]] = {
     "xlsx": ((b"PK\x03\x04",), workbooks.read_workbook),
     "Parquet": ((b"PAR1",), arrays.read_parquet),
@@ -40,18 +42,10 @@ def load(source: PathLike, request: Request) -> Table:
     if kind := _binary_format(content):
         file = io.BytesIO(content)
         return _guarded(kind, lambda: _BINARY[kind][1](file, request))
-    return read_text(Lines(_in_utf8(content)), request)
-
-
-def _in_utf8(content: bytes) -> bytes:
-    # The first encoding that fits is right, so the library need not weigh the text.
-    text = from_bytes(
-        content, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()  # fmt: skip
+    text = from_bytes(content, **_DECODING).best()
     if text is None or re.search("[\x01-\x08]", str(text)[:1000]):
         raise DataError(f"The file is not {_FORMATS}. Unpack it, or save it as CSV UTF-8.")
-    return str(text).encode()
+    return read_text(str(text), request)
 
 
 def _binary_format(content: bytes) -> str | None:

@@ -5,9 +5,9 @@ from itertools import combinations
 
 import pandas as pd
 
-from echofold.io import vocabulary
-from echofold.io.columns import Columns
-from echofold.io.table import Table, listing
+from echofold.io.columns import Column, of_kind
+from echofold.io.table import listing
+from echofold.io.vocabulary import is_id, part_named
 from echofold.support import limits
 from echofold.support.advice import option
 from echofold.support.errors import DataError
@@ -17,60 +17,48 @@ _FEW_SHARED = 0.2
 """Up to this share, repeated times may be slips, or the hour when summer time ends."""
 
 
-def candidates(columns: Columns, free: Sequence[str]) -> list[str]:
+def candidates(free: Sequence[Column]) -> list[Column]:
     """The columns that could be ids, those that are named so first."""
-    named = [n for n in free if vocabulary.is_id(n) and _is_discrete(columns, n)]
-    texts = [n for n in columns.of_kind("not numbers", free) if not vocabulary.part_named(n)]
+    named = [column for column in free if is_id(column.name) and _is_discrete(column)]
+    texts = [column for column in of_kind("not numbers", free) if not part_named(column.name)]
     return list(dict.fromkeys(named + texts))[:_MOST_TRIED]
 
 
-def _is_discrete(columns: Columns, name: str) -> bool:
-    return columns.kinds[name] == "not numbers" or columns.counts_within(name, -(2**53), 2**53)
+def _is_discrete(column: Column) -> bool:
+    return column.kind == "not numbers" or column.counts_within(-(2**53), 2**53)
 
 
-def found(
-    columns: Columns, free: Sequence[str], stamps: pd.Series | None, resampling: bool
-) -> list[str]:
+def found(free: Sequence[Column], stamps: pd.Series | None, resampling: bool) -> list[Column]:
     """The id columns that explain why times are repeated, or that divide a table without any."""
-    cells, likely = columns.table.cells, candidates(columns, free)
-    named = [name for name in likely if vocabulary.is_id(name)]
+    likely = candidates(free)
+    named = [column for column in likely if is_id(column.name)]
     if stamps is None:
-        return [name for name in named if 1 < cells[name].nunique() <= len(cells) / 10][:1]
-    shared = _shared(stamps)
+        return [c for c in named if 1 < c.cells.nunique() <= len(c.cells) / 10][:1]
+    index = pd.Index(stamps)  # It shows that ordered stamps are unique far quicker than counting.
+    is_plain = index.is_monotonic_increasing and index.is_unique
+    shared = 0 if is_plain else stamps.dropna().duplicated(keep=False).mean()
     if shared <= _FEW_SHARED:
         # Sensors that each keep their own clock share few times, but must not be averaged into one.
-        suspects = named if resampling or shared else ()
-        return [name for name in suspects if _overlap(cells[name], stamps)][:1]
+        return [c for c in named if (resampling or shared) and _overlap(c.cells, stamps)][:1]
     for ids in (*combinations(likely, 1), *combinations(likely, 2)):
-        if _explain(cells[list(ids)], stamps):
+        if _explain(ids, stamps):
             return list(ids)
     # Whole numbers under another name may as well be a part of the time, such as a half-hour.
-    numeric = [n for n in columns.of_kind("numbers", free) if _is_discrete(columns, n)]
-    for name in [n for n in numeric if not vocabulary.part_named(n)][:_MOST_TRIED]:
-        if _explain(cells[[name]], stamps):
-            raise DataError(
-                f"Several rows have the same time, and column {listing([name])} tells them apart. "
-                f"If it names separate series, pass {option('group', name)}. If it is a part of "
-                f"the time, add it to {option('time')}. If neither, pass {option('group', 'none')}."
-            )
+    numeric = [c for c in of_kind("numbers", free) if _is_discrete(c) and not part_named(c.name)]
+    if column := next((c for c in numeric[:_MOST_TRIED] if _explain([c], stamps)), None):
+        raise DataError(
+            f"Several rows have the same time, and column {listing([column])} tells them apart. "
+            f"If it names separate series, pass {option('group', column.name)}. If it is a part of "
+            f"the time, add it to {option('time')}. If neither, pass {option('group', 'none')}."
+        )
     return []
 
 
-def _shared(stamps: pd.Series) -> float:
-    """The share of the rows whose time another row has too."""
-    index = pd.Index(stamps)
-    if index.is_monotonic_increasing and index.is_unique:  # Far quicker than counting.
-        return 0
-    return float(stamps.dropna().duplicated(keep=False).mean())
-
-
-def _explain(ids: pd.DataFrame, stamps: pd.Series) -> bool:
+def _explain(ids: Sequence[Column], stamps: pd.Series) -> bool:
     """Whether a few ids, and not a remark or a measurement, tell the rows of each time apart."""
-    rows = pd.concat([stamps, ids], axis="columns", ignore_index=True)[stamps.notna()]
-    count, named = len(ids.drop_duplicates()), all(map(vocabulary.is_id, ids.columns))
-    few = count <= (
-        len(rows) / 2 if named else min(len(rows) / 2, 2 * rows[0].value_counts().max())
-    )
+    rows = pd.DataFrame(dict(enumerate([stamps, *(c.cells for c in ids)])))[stamps.notna()]
+    most = len(rows) if all(is_id(c.name) for c in ids) else 2 * rows[0].value_counts().max()
+    few = len(rows.iloc[:, 1:].drop_duplicates()) <= min(most, len(rows) / 2)
     return bool(few and rows.duplicated().sum() <= 0.1 * rows[0].duplicated().sum())
 
 
@@ -79,18 +67,14 @@ def _overlap(ids: pd.Series, stamps: pd.Series) -> bool:
     return bool(len(spans) < len(ids) / 2 and (spans["min"] < spans["max"].shift()).any())
 
 
-def labels(table: Table, names: Sequence[str], filled: pd.Series) -> list[pd.Series]:
-    """The id columns, each of which must have an id in every row that is `filled` with values."""
-    found = []
-    for name in names:
-        ids = table.cells[name]
-        if (lacking := ids.isna() & filled).any():
-            problem = "is no id. Give each row one that is not empty, nor a word for a gap like NA."
-            raise table.fault(name, lacking, problem)
-        if ids.dtype.kind == "f" and (ids.dropna() % 1 == 0).all():
-            ids = ids.astype("Int64")
-        found.append(ids if ids.dtype.kind in "iuf" else ids.astype(str).str.strip())
-    return found
+def labels(column: Column, filled: pd.Series) -> pd.Series:
+    """The ids in a column, which must have one in every row that is `filled` with values."""
+    ids = column.cells
+    problem = "is no id. Give each row one that is not empty, nor a word for a gap like NA."
+    column.refuse(ids.isna() & filled, problem)
+    if ids.dtype.kind == "f" and (ids.dropna() % 1 == 0).all():
+        return ids.astype("Int64")
+    return ids if ids.dtype.kind in "iuf" else ids.astype(str).str.strip().where(ids.notna())
 
 
 def side_by_side(frame: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,9 @@ from contextlib import suppress
 
 import pandas as pd
 
-from echofold.io import dates, markers, numbers, vocabulary
+from echofold.data import markers
+from echofold.io import dates, numbers, vocabulary
+from echofold.io.lines import split
 from echofold.io.table import Sampling
 
 Row = Sequence[str]
@@ -28,20 +30,57 @@ _LEGENDS = {  # A line that names one column, and the number that it gives to th
 }
 
 
+def names_and_units(
+    row: Row, below: Sequence[Row], above: Sequence[str], separator: str, width: int
+) -> tuple[Row, Row]:
+    """From the header `row` and those `below` it, or else from the comments `above` the data."""
+    units = _units_in(below)
+    if row and separator != " ":
+        return row, units
+    # R leaves the column of row names out of the header. Any other mismatch is a title.
+    if row and (lacking := width - len(names := _with_units_joined(row))) in (0, 1):
+        return [""] * lacking + names, units if len(units) == width else ()
+    # Names of several words can still be told apart if wider spaces lie between them.
+    for line in (line for line in above if row and split(line, " ") == row):
+        if len(names := re.split(r"\s{2,}|\t", line.strip())) == width:
+            return names, ()
+    said = [line for line in above if re.search(r"\w", line)]
+    upper, lower = (_commented(line, separator, width) for line in ["", "", *said][-2:])
+    if upper and are_units(lower):
+        return upper, _units_in([lower])
+    return _legends(above, width) or lower, ()
+
+
+def _commented(line: str, separator: str, width: int) -> list[str]:
+    """The words in a comment, if it has one for each column."""
+    for mark in (separator, ",", " ") if line.lstrip().startswith(("#", "%")) else ():
+        names = split(line.strip().lstrip("#%"), mark)
+        names = _with_units_joined(names) if mark == " " else names
+        # After the time, channels may be named by their numbers.
+        is_timed = bool(names) and vocabulary.named(names[0], vocabulary.TIME)
+        if len(names) == width and (is_timed or not any(map(dates.is_value, names))):
+            return names
+    return []
+
+
+def _with_units_joined(words: Row) -> list[str]:
+    return re.sub(r"\n(?=[(\[])", " ", "\n".join(words)).splitlines()
+
+
 def are_units(cells: Row) -> bool:
     """Whether a row is mostly units, which never win over the names above them."""
     filled = [cell for cell in cells if cell and cell != "-"]
     return 2 * sum(map(vocabulary.is_unit, filled)) > len(filled)
 
 
-def units_in(rows: Sequence[Row]) -> list[str]:
+def _units_in(rows: Sequence[Row]) -> list[str]:
     """The unit of each column, from the first of the rows below the names that has any."""
     row = next((row for row in rows if any(map(vocabulary.is_unit, row))), ())
     bare = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) for cell in row)
     return ["" if unit == "-" or numbers.is_number(unit) else unit for unit in bare]
 
 
-def legends(lines: Sequence[str], width: int) -> list[str]:
+def _legends(lines: Sequence[str], width: int) -> list[str]:
     """Names that are given a line each, as Grace and many simulation codes do."""
     text, names = "\n".join(lines), {}
     for axis, label in re.findall(r'@\s*([xy])axis\s+label\s+"(.*)"', text):
@@ -58,7 +97,14 @@ def declared_markers(above: Sequence[str], below: Sequence[str]) -> list[float]:
     pattern = r"(?i)(?:missing|fill.?value|no.?data).*?(?<![\w.-])(-?\d+(?:\.\d+)?)\W*$"
     said = [found[1] for line in (*above, *below) if (found := re.search(pattern, line[:300]))]
     values = (numbers.parse(text, ".") for text in (*said, *below))
-    return [value for value in values if value and (value < 0 or markers.is_usual(value))]
+    return [value for value in values if value and (value < 0 or markers.are_usual(value))]
+
+
+def setting(line: str, separator: str) -> list[str]:
+    """The cells of a line above the data. Spaces alone do not divide a key, nor its value."""
+    if separator in line and separator != " ":
+        return [cell.strip(' "') for cell in line.split(separator)]
+    return re.split(r"[,;]\s|\t|(?<=[^\W\d])\s+(?=[-+.]?\d)", line.strip())
 
 
 def sampling(rows: Sequence[Row]) -> Sampling | None:

@@ -4,10 +4,12 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
-from echofold.io import dates, header, markers, numbers, vocabulary
+from echofold.data import markers
+from echofold.io import dates, header, numbers, vocabulary
+from echofold.io.dates import is_value
 from echofold.io.header import Row
 from echofold.support.errors import DataError
 
@@ -18,11 +20,11 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _FRACTION = re.compile(r"^\W?\d+[.,]\d|^\w+ -?\d+[.,]\d+$")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     header: Row
     """The names, or nothing if the file has none."""
-    units: Row
+    below: list[Row]
+    """The rows between it and the data."""
     data: range
     skipped: list[int]
     """Rows that have content, but are neither the header nor data."""
@@ -46,10 +48,9 @@ def find(count: int, row: Callable[[int], Row], sample: Sequence[Row]) -> Layout
         stop -= 1
     skipped = [n for n in (*range(start), *range(stop, count)) if n != top_row and any(row(n))]
     if top_row is None:
-        return Layout((), (), range(start, stop), skipped)
+        return Layout((), [], range(start, stop), skipped)
     _check_upright(row(top_row))
-    units = header.units_in([row(n) for n in range(top_row + 1, start)])
-    return Layout(row(top_row), units, range(start, stop), skipped)
+    return Layout(row(top_row), [*map(row, range(top_row + 1, start))], range(start, stop), skipped)
 
 
 def _past_settings(
@@ -95,10 +96,6 @@ def _header(row: Callable[[int], Row], above: range, valued: list[int]) -> int |
         return timed, not header.are_units(cells), len(names), n
 
     return max(titles, key=merit, default=None)
-
-
-def is_value(cell: str) -> bool:
-    return numbers.is_number(cell) or dates.is_date(cell) or dates.is_clock(cell)
 
 
 def _is_word(cell: str) -> bool:
@@ -176,7 +173,7 @@ def _is_footer(row: Row, valued: list[int]) -> bool:
     if any(_TOTAL.fullmatch(cell) for cell in row[:2]):
         return True
     filled = [cell for cell in row if cell]
-    if len(filled) == 1 and len(valued) > 2 and markers.is_usual(numbers.parse(row[0], ".") or 0):
+    if len(filled) == 1 and len(valued) > 2 and markers.are_usual(numbers.parse(row[0], ".") or 0):
         return True  # The file's marker for gaps, on a line of its own.
     remarks = sum(_is_word(cell) and bool(re.search(r"[^\W\d]{2}|\x1a", cell)) for cell in row)
     # A remark may quote a number or two, but does not begin as the data do.

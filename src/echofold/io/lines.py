@@ -1,100 +1,155 @@
-"""The lines of a text that are neither blank nor comments, found without visiting each."""
+"""The lines of a text that are neither blank nor comments, and pandas' reading of their cells.
 
+Only the two ends of a long text, and a few lines between, are visited one at a time.
+"""
+
+import csv
 import io
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from echofold.io.numbers import SPREADSHEET_ERRORS
-from echofold.support.arrays import Integers
+from echofold.support.errors import DataError
 
 _ERRORS = "|".join(map(re.escape, SPREADSHEET_ERRORS))
-_COMMENT = re.compile(rf"\s*(?:$|(?!{_ERRORS})[#%@]|&\s*$|//|```|\"?sep=|[-=|:+ ]{{4,}}$)".encode())
-_RECORD = re.compile(rb'^(?:(?<![^,;|\s])"(?:[^"]|""){,1000}+"(?![^,;|\s])|.)*+', re.MULTILINE)
-_PADDING = np.isin(np.arange(256), list(b' \t"+-.'))
-_MOST_PADDING = 30
-_MOST_ABOVE = 2000
-_BLOCK = 2**18
+_COMMENT = re.compile(rf"\s*(?:$|(?!{_ERRORS})[#%@]|&\s*$|//|```|\"?sep=|[-=|:+ ]{{4,}}\s*$)")
+_QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|""){,1000}+"(?![^,;|\s])')
+_AT_EACH_END = 1000
+_BETWEEN = 500
+_PROBES = 100
+_SPARE_COLUMNS = 8
+# Older pandas gets the last bit of a float wrong unless asked. From 3.1, asking is deprecated.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == " ":  # Between digits, a no-break space marks thousands.
+        line = re.sub(r"\t|(?<!\d)\xa0|\xa0(?!\d)", " ", line).strip()
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise DataError(f"This is not a table of numbers: {error}.") from error
+    return [cell.strip() for cell in cells]
 
 
 class Lines:
-    def __init__(self, content: bytes) -> None:
-        """`content` is in UTF-8."""
-        content = content.replace(b"\0", b"") if b"\0" in content else content
-        if b"\r" in content:
-            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        self._content = _one_record_a_line(content if content.endswith(b"\n") else content + b"\n")
-        self._starts = np.concatenate([[0], _places(self._content, "\n") + 1])
-        kept = _open_with_a_digit(self._content, self._starts[:-1])
-        rest = np.flatnonzero(~kept)
-        bounds = zip(self._starts[rest].tolist(), self._starts[rest + 1].tolist(), strict=True)
-        kept[rest] = [not _COMMENT.match(self._content, start, end - 1) for start, end in bounds]
-        self.numbers = np.flatnonzero(kept) + 1
-        """Where each line is in the file, counted from 1."""
-        self.letters = len(content)
+    def __init__(self, text: str) -> None:
+        text = text.replace("\0", "") if "\0" in text else text  # Looking is far quicker.
+        self.text = re.sub("\r+\n?", "\n", text) if re.search("\r(?!\n)", text[:99_999]) else text
+        self._starts = self._outline()
+        if '"' in text and any(self[n].count('"') % 2 for n in range(len(self))):
+            self.text = _on_one_line(self.text)
+            self._starts = self._outline()
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self._starts)
 
     def __getitem__(self, n: int) -> str:
-        return self._between(self.numbers[n], self.numbers[n]).decode()[:-1]
+        return self._at(self._starts[n]).rstrip("\r")
+
+    def probes(self) -> list[str]:
+        """Lines from all along the text, and fewer if they are long."""
+        count = max(5, min(_PROBES, 100_000 // len(self[len(self) // 2])))
+        return [self[n] for n in range(0, len(self), len(self) // count + 1)]
 
     def above(self, n: int) -> list[str]:
         """The filled lines that precede line `n`, comments included."""
-        text = self._between(max(1, self.numbers[n] - _MOST_ABOVE), self.numbers[n] - 1).decode()
-        return [line for line in text.split("\n") if line.strip()]
+        return [line for line in re.split("\r?\n", self.text[: self._starts[n]]) if line.strip()]
 
-    def without(self, pattern: bytes) -> "Lines":
-        """The same lines, with a space for each match."""
-        return Lines(re.sub(pattern, b" ", self._content))
+    def number(self, n: int) -> int:
+        """Where line `n` is in the file, counted from 1."""
+        return self.text.count("\n", 0, self._starts[n]) + 1
 
-    def joined(self, rows: range) -> io.BytesIO:
-        """The lines in `rows` as one file."""
-        numbers = self.numbers[rows.start : rows.stop]
-        if len(self._starts) - numbers[0] == len(numbers):  # All the rest, so nothing is copied.
-            file = io.BytesIO(self._content)
-            file.seek(self._starts[numbers[0] - 1])
-            return file
-        runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-        return io.BytesIO(b"".join(self._between(run[0], run[-1]) for run in runs))
+    def every(self, rows: range) -> dict[int, str]:
+        """All lines from the first of `rows` to the last, by their place in the file from 0."""
+        text = _on_one_line(self.text[slice(*self._span(rows))])
+        return dict(enumerate(re.split("\r?\n", text), self.number(rows[0]) - 1))
 
-    def blanks_among(self, rows: range) -> list[int]:
-        """The blank lines within `rows`, unless they only set off a comment or every line."""
-        numbers = self.numbers[rows.start : rows.stop]
-        breaks = np.flatnonzero(np.diff(numbers) > 1)
-        if len(breaks) == len(numbers) - 1:
-            return []
-        runs = (range(numbers[n] + 1, numbers[n + 1]) for n in breaks)
-        return [n for run in runs if self._between(run[0], run[-1]).isspace() for n in run]
+    def parsed(self, rows: range, width: int, **options: Any) -> pd.DataFrame | None:
+        """The cells of the filled ones among those lines, or None if they do not make a table."""
+        start, stop = self._span(rows)
+        # Looking for spaces slows the parser, so a text without any is spared.
+        options["skipinitialspace"] = self.text.find(" ", start, stop) >= 0
+        cells = _read_csv(_Stretch(self.text, start, stop), width, options)
+        if cells is not None and not _may_hold_comments(cells):
+            is_quoted = self.text.find('"', start, stop) >= 0  # A stray quote would swallow lines.
+            if not is_quoted or len(cells) == self.text.count("\n", start, stop) + 1:
+                return cells.set_axis(cells.index + self.number(rows[0]) - 1)
+        kept = {n: line for n, line in self.every(rows).items() if not is_comment(line)}
+        text = "\n".join(kept.values())
+        for room in (width, width + _SPARE_COLUMNS):
+            if (cells := _read_csv(_Stretch(text, 0, len(text)), room, options)) is not None:
+                return cells.set_axis(list(kept)) if len(cells) == len(kept) else None
+        return None
 
-    def _between(self, first: int, last: int) -> bytes:
-        return self._content[self._starts[first - 1] : self._starts[last]]
+    def _span(self, rows: range) -> tuple[int, int]:
+        return self._starts[rows[0]], self._starts[rows[-1]] + len(self[rows[-1]])
+
+    def _at(self, start: int) -> str:
+        stop = self.text.find("\n", start)
+        return self.text[start : None if stop < 0 else stop]
+
+    def _outline(self) -> list[int]:
+        """Where the lines start: all at each end, and some from between."""
+        size = len(self.text)
+        between = (self.text.rfind("\n", 0, n) + 1 for n in range(0, size, size // _BETWEEN + 1))
+        walks = self._forwards(), between, self._backwards()
+        filled = ((start for start in walk if not is_comment(self._at(start))) for walk in walks)
+        return sorted({start for walk in filled for start in islice(walk, _AT_EACH_END)})
+
+    def _forwards(self) -> Iterator[int]:
+        yield (start := 0)
+        while start := self.text.find("\n", start) + 1:
+            yield start
+
+    def _backwards(self) -> Iterator[int]:
+        stop = len(self.text)
+        while (stop := self.text.rfind("\n", 0, stop)) >= 0:
+            yield stop + 1
 
 
-def _places(content: bytes, letter: str) -> Integers:
-    """Where `letter` occurs, sought in blocks that fit the processor's cache."""
-    codes, starts = np.frombuffer(content, np.uint8), range(0, len(content), _BLOCK)
-    found = [np.flatnonzero(codes[n : n + _BLOCK] == ord(letter)) + n for n in starts]
-    return np.concatenate(found)
+def is_comment(line: str) -> bool:
+    """Blank lines and rules count too."""
+    return bool(_COMMENT.match(line))
 
 
-def _open_with_a_digit(content: bytes, starts: Integers) -> np.ndarray:
-    """Which lines have a digit after any padding, and so cannot be blank or comments."""
-    codes = np.frombuffer(content, np.uint8)
-    leads = codes[starts]
-    padded = np.flatnonzero(_PADDING[leads])
-    for offset in range(1, _MOST_PADDING):
-        leads[padded] = following = codes[starts[padded] + offset]
-        padded = padded[_PADDING[following]]
-    return np.asarray((leads >= ord("0")) & (leads <= ord("9")))
+class _Stretch(io.TextIOBase):
+    """Part of a text as a file, without a copy of it."""
+
+    def __init__(self, text: str, start: int, stop: int) -> None:
+        self._text, self._place, self._stop = text, start, stop
+
+    def read(self, size: int | None = -1) -> str:
+        start, is_all = self._place, size is None or size < 0
+        self._place = self._stop if is_all else min(start + (size or 0), self._stop)
+        return self._text[start : self._place]
 
 
-def _one_record_a_line(content: bytes) -> bytes:
-    """Gather quoted text that runs over several lines on the first, leaving the rest blank."""
-    if b'"' not in content:
-        return content
-    quotes_so_far = np.searchsorted(_places(content, '"'), _places(content, "\n"))
-    if not (quotes_so_far & 1).any():
-        return content
-    records = _RECORD.findall(content)
-    return b"\n".join(r.replace(b"\n", b" ") + b"\n" * r.count(b"\n") for r in records)
+def _read_csv(file: _Stretch, width: int, options: dict[str, Any]) -> pd.DataFrame | None:
+    # A column of mixed cells is sorted out later, cell by cell.
+    mixed = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
+    with mixed, suppress(pd.errors.ParserError):
+        options = options | _EXACT | {"keep_default_na": False, "skip_blank_lines": False}
+        return pd.read_csv(file, names=range(width), **options)
+    return None
+
+
+def _may_hold_comments(cells: pd.DataFrame) -> bool:
+    """A blank line leaves an empty row, and a comment leaves its mark in the first column."""
+    first = cells[0]
+    if first.hasnans and cells.isna().all(axis="columns").any():
+        return True
+    opens = [] if first.dtype.kind in "iufM" else first.dropna().astype(str).str[:4].unique()
+    return any(map(is_comment, opens))
+
+
+def _on_one_line(text: str) -> str:
+    """Join quoted text that runs over several lines."""
+    return _QUOTED.sub(lambda found: re.sub("\r?\n", " ", found[0]), text)

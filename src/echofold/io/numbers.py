@@ -4,12 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import zip_longest
 
 import numpy as np
-import pandas as pd
 
-from echofold.io.table import Table
 from echofold.support.advice import option
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
@@ -66,11 +64,9 @@ def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
     cells = {cell for row in rows for cell in row}
     # Only a comma, or points between thousands, can call for a decimal comma.
     commas = sum(_needs(",", cell) for cell in cells if "," in cell or cell.count(".") > 1)
-    points = (cell for cell in cells if ("." in cell or cell.count(",") > 1) and _needs(".", cell))
-    if next(islice(points, max(commas - 1, 0), None), None):  # As many as commas are enough.
-        return "."
-    if commas:
-        return ","
+    points = (_needs(".", cell) for cell in cells if "." in cell or cell.count(",") > 1)
+    if commas or any(points):
+        return "," if commas and commas > sum(points) else "."
     for column in zip_longest(*rows, fillvalue=""):
         marked = [cell for cell in column if re.search("[.,]", cell) and is_number(cell)]
         # 1.234 is usually a fraction, but hardly so in a column that also holds 987.
@@ -90,52 +86,3 @@ def are_whole(values: Floats) -> bool:
     """Whether no value has a fraction. Gaps do not count."""
     # Most columns show a fraction at once.
     return not any((np.floor(part) < part).any() for part in (values[:100], values))
-
-
-def holds_numbers(cells: pd.Series) -> bool:
-    """Whether a column is meant as numbers, even if a few of its cells are not."""
-    if cells.dtype.kind in "iufcbMm":
-        return cells.dtype.kind in "iuf"
-    texts = sample(cells)
-    return 2 * sum(map(is_number, texts)) >= len(texts) > 0
-
-
-def sample(cells: pd.Series) -> list[str]:
-    """Up to about 200 filled cells from all along a column."""
-    spread = cells.iloc[:: len(cells) // 2000 + 1].dropna()
-    filled = spread if len(spread) > 20 else cells.dropna()
-    texts = (str(cell).strip() for cell in filled.iloc[:: len(filled) // 200 + 1])
-    return [text for text in texts if text not in GAPS]
-
-
-def loosely(table: Table, name: str) -> pd.Series:
-    """A column as numbers, with NaN for whatever is not one."""
-    cells = table.cells[name]
-    if cells.dtype.kind in "iufb":
-        return cells.astype(np.float64)
-    if cells.dtype.kind in "Mm":
-        return pd.Series(np.nan, cells.index)
-    places, spellings = cells.factorize()
-    values = np.array([*(parse(str(cell), table.decimal) for cell in spellings), None], np.float64)
-    return pd.Series(values[places], cells.index, name=name)
-
-
-def strictly(table: Table, name: str, values: pd.Series, missing: Sequence[str] = ()) -> pd.Series:
-    """The `values` that `loosely` gave, with `missing` as gaps, or an error about a bad cell."""
-    cells = table.cells[name]
-    if cells.dtype.kind not in "iufb":
-        unread = cells[values.isna() & cells.notna()].astype(str).str.strip()
-        if (wrong := ~unread.isin(GAPS.union(missing))).any():
-            advice = f"Correct it, name it as a gap with {option('missing')}, or choose other "
-            advice += f"{option('columns')}."
-            raise table.fault(name, wrong, f"is not a number. {advice}")
-    # In single precision, -999.9 equals only the same marker in single precision.
-    stored = np.float32 if cells.dtype == np.float32 else np.float64
-    for marker in missing:
-        if (number := parse(marker, table.decimal) or parse(marker, ".")) is not None:
-            marked = np.isinf(values) if math.isinf(number) else values == float(stored(number))
-            values = values.mask(marked)
-    if np.isinf(values.to_numpy()).any():
-        advice = f"Correct it, or make it a gap with {option('missing', 'inf')}."
-        raise table.fault(name, np.isinf(values), f"is not finite. {advice}")
-    return values

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from echofold.data.timeline import usual_step
 from echofold.io import arranging, axis, formats, groups, roles, wide
-from echofold.io.columns import Columns
+from echofold.io.columns import Column
 from echofold.io.table import Request, Table, listing
 from echofold.support import checks
 from echofold.support.advice import option
@@ -71,33 +73,35 @@ def read(
         checks.choice("decimal mark", decimal, (".", ","))
     markers = [str(marker).strip() for marker in _several(missing)]
     request = Request(None if sheet is None else str(sheet), decimal, markers, _several(columns))
-    facts = Columns(formats.load(source, request))
-    months = wide.unfolded(facts, markers) if (columns, time, inputs) == (None,) * 3 else None
-    facts = Columns(months) if months else facts
-    table = facts.table
+    table = formats.load(source, request)
+    months = wide.unfolded(table, markers) if (columns, time, inputs) == (None,) * 3 else None
+    table = months or table
 
     chosen, known = _find_all(table, columns, "columns"), _find_all(table, inputs, "inputs")
     ids = _find_all(table, group, "group")
-    free = _without(table.names, chosen + known + ids)
+    free = _without(table.columns, chosen + known + ids)
     if time is None:
-        times = axis.found(facts, free, ids or groups.candidates(facts, free), day_first)
+        times = axis.found(table, free, ids or groups.candidates(free), day_first)
     else:
-        times = axis.given(facts, _find_all(table, time, "time"), day_first)
+        times = axis.given(table, _find_all(table, time, "time"), day_first)
     free = _without(free, times.columns)
     if group is None:
-        ids = groups.found(facts, free, times.stamps, resampling=resample is not None)
+        ids = groups.found(free, times.stamps, resampling=resample is not None)
     table.notes.append(_time_note(table, times))
 
-    chosen = chosen or roles.measurements(facts, _without(free, ids), times.stamps, markers)
-    if not (names := _without(chosen, known + ids)):
+    chosen = chosen or roles.measurements(table, _without(free, ids), times.stamps, markers)
+    if not (chosen := _without(chosen, known + ids)):
         raise DataError(f"No variable is left. Choose the variables with {option('columns')}.")
-    frame = roles.variables(facts, names + known, markers)
-    table.notes.append(f"Variable{'s' * (len(names) > 1)}: {listing(names)}.")
+    frame = arranging.indexed(roles.variables(table, chosen + known, markers), times, ids)
+    table.notes.append(f"Variable{'s' * (len(chosen) > 1)}: {listing(chosen)}.")
     table.notes += [f"Known inputs: {listing(known)}."] * bool(known)
-    frame = arranging.arranged(frame, table, times, ids, resample)
+    if resample is None:
+        frame = arranging.evened(frame, table)
+    else:
+        frame = arranging.averaged(frame, table, resample, times.unit)
     # The rest of the last year, which a table by months must fill with something, is yet to come.
     frame = frame.loc[frame.first_valid_index() : frame.last_valid_index()] if months else frame
-    return _described(frame, table, names, known, ids)
+    return _described(frame, table, *([c.name for c in role] for role in (chosen, known, ids)))
 
 
 def _several(value: Any) -> list[Any]:
@@ -106,29 +110,26 @@ def _several(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | Real) else list(value)
 
 
-def _without(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+def _without(columns: list[Column], taken: list[Column]) -> list[Column]:
     others = set(taken)
-    return [name for name in names if name not in others]
+    return [column for column in columns if column not in others]
 
 
-def _find_all(table: Table, wanted: Names, argument: str) -> list[str]:
+def _find_all(table: Table, wanted: Names, argument: str) -> list[Column]:
     """Columns by name or number. Commas divide a list, unless they are part of a name."""
     if argument in ("time", "group") and str(wanted).lower() == "none":
         return []
-    found = []
+    names = {column.name for column in table.columns}
+    items: list[str | int] = []
     for item in _several(wanted):
-        if isinstance(item, str):
-            parts = [item] if item in table.cells else item.split(",")
-            found += [table.find(part, argument) for part in parts]
-        else:
-            found.append(table.find(int(item), argument))
-    return list(dict.fromkeys(found))
+        items += item.split(",") if isinstance(item, str) and item not in names else [item]
+    return list(dict.fromkeys(table.find(item, argument) for item in items))
 
 
 def _time_note(table: Table, times: axis.Axis) -> str:
     if times.stamps is None:
         return "Time: no column, so the rows are steps from 0."
-    if table.sampling and times.stamps.name not in times.columns and len(times.columns) < 2:
+    if table.sampling and listing(times.columns) != times.stamps.name and not times.columns[1:]:
         return f"Time: steps of {table.sampling.step:g}, as the header says."
     return f"Time: column{'s' * (len(times.columns) > 1)} {listing(times.columns)}."
 
@@ -142,16 +143,28 @@ def _described(
         series = frame.columns.droplevel(0)
         table.notes.append(f"Series by {listing(ids)}: {listing(series.unique())}.")
         frame = frame.set_axis(series, axis="columns") if len(names + known) == 1 else frame
-    gaps = frame.isna().to_numpy().any(axis=1)
-    if gaps.any():
-        first = frame.index[gaps.argmax()]
-        table.notes.append(f"Gaps: {gaps.sum():,} of {len(frame):,} rows, the first at {first}.")
+    table.notes += _gap_notes(frame)
+    units = {column.name: column.unit for column in table.columns if column.unit}
     origins = dict(zip(frame.columns, sources, strict=True))
     frame.attrs = {
         "notes": table.notes,
-        "units": {label: table.units[n] for label, n in origins.items() if n in table.units},
+        "units": {label: units[n] for label, n in origins.items() if n in units},
         "variables": names,
         "inputs": [label for label, name in origins.items() if name in known],
         "group": ids,
     }
     return frame
+
+
+def _gap_notes(frame: pd.DataFrame) -> list[str]:
+    absent = frame.isna().to_numpy()
+    if not absent.any():
+        return []
+    gaps = absent.any(axis=1)
+    notes = [f"Gaps: {gaps.sum():,} of {len(frame):,} rows, the first at {frame.index[gaps][0]}."]
+    # A sensor that reports more slowly than its logger leaves no two samples in a row.
+    filled = np.flatnonzero(~absent.all(axis=1))
+    if len(filled) > 10 and (spacing := np.diff(filled).min()) > 1:
+        step = usual_step(frame.index[::spacing])
+        notes.append(f"No two rows in turn have values. {option('resample', step)} keeps them all.")
+    return notes

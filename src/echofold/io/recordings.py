@@ -96,11 +96,11 @@ def _with_times(
     start: float = 0.0,
 ) -> Table:
     if rate is None:
-        return Table.of_rows(cells, names, units)
+        return Table.of(cells, names, units)
     # The time comes last, so that the signals keep the numbers they have in the record.
     cells[len(names)] = start + np.arange(len(cells)) / rate
-    table = Table.of_rows(cells, [*names, "time"], units)
-    table.units[table.names[-1]] = "s"
+    table = Table.of(cells, [*names, "time"], units)
+    table.columns[-1].unit = "s"
     return table
 
 

@@ -6,115 +6,106 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from echofold.io import axis, calendar, markers, parts, vocabulary
-from echofold.io.columns import Columns
-from echofold.io.table import listing
+from echofold.data import markers
+from echofold.io import axis, parts, vocabulary
+from echofold.io.columns import Column
+from echofold.io.table import Table, listing
 from echofold.support.advice import option
 from echofold.support.errors import DataError
 
 _DATE_PARTS = "year", "month", "day", "hour", "minute", "second", "day_of_year"
+_PART_LIKE = "|".join(names for _, names in vocabulary.PARTS.values())
 
 
 def measurements(
-    columns: Columns, free: Sequence[str], stamps: pd.Series | None, missing: Sequence[str]
-) -> list[str]:
+    table: Table, free: list[Column], stamps: pd.Series | None, missing: Sequence[str]
+) -> list[Column]:
     """The columns to forecast when the user names none."""
-    table = columns.table
-    numeric = [name for name in free if columns.kinds[name] in ("numbers", "durations")]
+    numeric = [column for column in free if column.kind in ("numbers", "durations")]
     if not numeric:
         raise DataError(f"Found no column of numbers to forecast. {table.overview()}")
-    reasons = {name: _objection(columns, name, stamps) for name in free}
-    reasons |= dict.fromkeys(parts.without_names(columns, table.names).values(), "part of the date")
+    reasons = {column: _objection(column, stamps) for column in free}
+    reasons |= dict.fromkeys(parts.without_names(table.columns).values(), "part of the date")
     # A variable that climbs evenly beside the time is still the only thing to forecast.
-    names = [name for name in numeric if not reasons[name]] or numeric
-    if len(names) > 1 and reasons[names[0]]:
+    kept = [column for column in numeric if not reasons[column]] or numeric
+    if len(kept) > 1 and reasons[kept[0]]:
         raise DataError(
             f"Every column looks like a time. Choose {option('columns')}. {table.overview()}"
         )
-    reasons |= {name: _doubt(columns, name, missing) for name in names}
-    names = [name for name in names if not reasons[name]] or names
-    left_out, kept = defaultdict(list), set(names)
-    for name in free:
-        if name not in kept and not (reasons[name] == "empty" and name in table.unnamed):
-            left_out[reasons[name]].append(name)
+    reasons |= {column: _doubt(table, column, missing) for column in kept}
+    reasons |= {} if any(not reasons[column] for column in kept) else dict.fromkeys(kept)
+    left_out = defaultdict(list)
+    for column in free:
+        if reasons[column] and not (reasons[column] == "empty" and column.unnamed):
+            left_out[reasons[column]].append(column)
     table.notes += [f"Left out: {listing(group)} ({why})." for why, group in left_out.items()]
-    return names
+    return [column for column in kept if not reasons[column]]
 
 
-def _objection(columns: Columns, name: str, stamps: pd.Series | None) -> str | None:
+def _objection(column: Column, stamps: pd.Series | None) -> str | None:
     """Why a column should not be a variable unless the user asks for it."""
-    if columns.kinds[name] not in ("numbers", "durations"):
-        return columns.kinds[name]
-    if _is_named_part(columns, name) or _repeats_date(columns, name, stamps):
+    if column.kind not in ("numbers", "durations"):
+        return column.kind
+    if _is_part_of_date(column, stamps):
         return "part of the date"
-    if columns.kinds[name] == "durations":
-        return "a time or counter" if columns.counts_evenly(name) else None
-    counts = columns.is_named_time, columns.is_named_counter, columns.counts_evenly
-    if name == columns.table.index or any(test(name) for test in counts):
+    is_named = column.kind == "numbers" and (column.is_named_time() or column.is_counter())
+    if is_named or column.counts_evenly():
         return "a time or counter"
-    if axis.is_numeric_date(columns, name):
+    if axis.is_numeric_date(column):
         return "dates"
-    is_label = vocabulary.is_id(name) and columns.counts_within(name, 0, np.inf)
-    return "an id" if is_label and columns.values(name).nunique() == 1 else None
+    is_label = vocabulary.is_id(column.name) and column.counts_within(0, np.inf)
+    return "an id" if is_label and column.values.nunique() == 1 else None
 
 
-def _is_named_part(columns: Columns, name: str) -> bool:
-    """Whether it is named like a part of the date, and is no measurement such as a day's rain."""
-    if not vocabulary.part_named(name):
+def _is_part_of_date(column: Column, stamps: pd.Series | None) -> bool:
+    """Whether it is named so and is no measurement such as a day's rain, or repeats the stamps."""
+    if vocabulary.part_named(column.name):
+        return column.counts_within(0, np.inf) or column.runs_one_way()
+    is_dated = stamps is not None and stamps.dtype.kind == "M"
+    if stamps is None or not is_dated or not (column.unnamed or column.named(_PART_LIKE)):
         return False
-    return columns.counts_within(name, 0, np.inf) or columns.runs_one_way(name)
-
-
-def _repeats_date(columns: Columns, name: str, stamps: pd.Series | None) -> bool:
-    suspect = name in columns.table.unnamed or any(
-        vocabulary.may_name_part(name, part) for part in calendar.RANGES
-    )
-    if stamps is None or stamps.dtype.kind != "M" or not suspect:
-        return False
-    values, times = columns.values(name).iloc[:1000], stamps.iloc[:1000].dt
+    values, times = column.values.iloc[:1000], stamps.iloc[:1000].dt
     return any((values == getattr(times, part)).all() for part in _DATE_PARTS)
 
 
-def _doubt(columns: Columns, name: str, missing: Sequence[str]) -> str | None:
+def _doubt(table: Table, column: Column, missing: Sequence[str]) -> str | None:
     """Why a column has nothing to forecast, or looks like a remark on the measurements."""
-    values = columns.values(name)
-    gaps = _markers(columns, values, missing)
-    if gaps and (values.isin(gaps) | values.isna()).all():
+    named = pd.to_numeric(pd.Series(missing), errors="coerce").dropna()
+    gaps = list(named) if missing else _markers(table, column)
+    if gaps and np.isin(column.finite, gaps).all():
         return "empty"
-    if name not in columns.table.unnamed:
+    if not column.unnamed:
         return None
-    if values.min() == values.max() or columns.counts_within(name, 0, 1):
+    if column.values.min() == column.values.max() or column.counts_within(0, 1):
         return "a flag or a constant"
-    marker = None if missing else markers.doubtful_in(values.to_numpy())
+    marker = None if missing else markers.doubtful_in(column.values.to_numpy())
     return None if marker is None else f"{marker:g} seems to mark gaps; see {option('missing')}"
 
 
-def _markers(columns: Columns, values: pd.Series, missing: Sequence[str]) -> list[float]:
-    """The values that are gaps: those that the user names, or else the file's and usual ones."""
-    if missing:
-        return list(pd.to_numeric(pd.Series(missing), errors="coerce").dropna())
-    declared = [marker for marker in columns.table.markers if (values == marker).any()]
-    rest = values.mask(values.isin(declared)) if declared else values
+def _markers(table: Table, column: Column) -> list[float]:
+    """Those among its values that the file declares, and the usual ones."""
+    declared = [marker for marker in table.markers if marker in column.finite]
+    rest = column.values.mask(column.values.isin(declared)) if declared else column.values
     return declared + markers.found_in(rest.to_numpy())
 
 
-def variables(columns: Columns, names: Sequence[str], missing: Sequence[str]) -> pd.DataFrame:
+def variables(table: Table, columns: list[Column], missing: Sequence[str]) -> pd.DataFrame:
     """These columns as floats, with NaN for every kind of gap."""
-    found = {name: columns.checked(name, missing) for name in names}
+    found = {column.name: column.checked(missing) for column in columns}
     marked, doubted = defaultdict(list), defaultdict(list)
-    for name in () if missing else names:
-        if gaps := _markers(columns, found[name], missing):
-            found[name] = found[name].mask(found[name].isin(gaps))
-            marked[listing(f"{marker:.7g}" for marker in gaps)].append(name)
-        if (doubt := markers.doubtful_in(found[name].to_numpy())) is not None:
-            doubted[int(doubt)].append(name)
+    for column in () if missing else columns:
+        if gaps := _markers(table, column):
+            found[column.name] = column.values.mask(column.values.isin(gaps))
+            marked[listing(f"{marker:.7g}" for marker in gaps)].append(column)
+        if (doubt := markers.doubtful_in(found[column.name].to_numpy())) is not None:
+            doubted[int(doubt)].append(column)
     keep = option("missing", "none")
-    if empty := [name for name in names if np.isnan(np.fmin.reduce(found[name].to_numpy()))]:
+    if empty := [name for name, values in found.items() if np.isnan(values.to_numpy()).all()]:
         but = f" but markers, which {keep} keeps" if marked else ""
         raise DataError(
             f"Column {listing(empty)} has no values{but}. Choose other {option('columns')}."
         )
-    columns.table.notes += [
+    table.notes += [
         f"Read as gaps: {marker} in column {listing(where)}. {keep} keeps every number."
         for marker, where in marked.items()
     ] + [

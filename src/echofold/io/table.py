@@ -1,13 +1,14 @@
 """A file's columns and what its header says of them, before any is given a role."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import pandas as pd
 
 from echofold.data.names import folded
+from echofold.io.columns import Column
 from echofold.io.output import printable
 from echofold.support.advice import option
 from echofold.support.errors import DataError
@@ -35,81 +36,46 @@ class Sampling(NamedTuple):
 
 @dataclass
 class Table:
-    cells: pd.DataFrame
-    """Numbers, dates or text, indexed by the line or row that each came from."""
-    unnamed: set[str] = field(default_factory=set)
-    """The columns that go by their number."""
-    units: dict[str, str] = field(default_factory=dict)
+    columns: list[Column]
     sampling: Sampling | None = None
     markers: list[float] = field(default_factory=list)
     """Values that the file itself declares as gaps."""
-    index: str | None = None
-    """The column that the file keeps as its index, which is never a variable by default."""
-    row_word: str = "row"
-    decimal: str = "."
     notes: list[str] = field(default_factory=list)
-    first_dates: dict[str, str] = field(default_factory=dict)
-    """How the file spells the first cell of columns that were read straight into dates."""
 
     @classmethod
     def of(
         cls, cells: pd.DataFrame, header: Sequence[object] = (), units: Sequence[str] = ()
     ) -> Self:
-        """`cells` under distinct names. A column that has none goes by its number."""
+        """`cells` under distinct names, with rows counted from 1 and not from 0."""
         if cells.empty:
             raise DataError("The file has no rows of data.")
-        given = [" ".join(str(name).split()) for name in header][: cells.shape[1]]
-        given += [""] * (cells.shape[1] - len(given))
+        cells, blanks = cells.set_axis(cells.index + 1), [""] * cells.shape[1]
+        given = [" ".join(str(name).split()) for name in (*header, *blanks)][: len(blanks)]
         names = [name or str(number) for number, name in enumerate(given, start=1)]
         while len(uses := Counter(names)) < len(names):
             names = [f"{name} ({n})" if uses[name] > 1 else name for n, name in enumerate(names, 1)]
-        return cls(
-            cells.set_axis(names, axis="columns"),
-            unnamed={name for name, own in zip(names, given, strict=True) if not own},
-            units={name: unit for name, unit in zip(names, units, strict=False) if unit},
-        )
+        named = cells.set_axis(names, axis="columns").items()
+        said = zip(named, given, [*units, *blanks], strict=False)
+        return cls([Column(name, column, not own, unit) for (name, column), own, unit in said])
 
-    @classmethod
-    def of_rows(
-        cls, cells: pd.DataFrame, header: Sequence[object] = (), units: Sequence[str] = ()
-    ) -> Self:
-        """The same for a binary format, whose rows are counted from 1."""
-        return cls.of(cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), header, units)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.cells.columns)
-
-    def find(self, wanted: str | int, argument: str) -> str:
+    def find(self, wanted: str | int, argument: str) -> Column:
         """The column that a user means by a name, or by a number counted from 1."""
         text = str(wanted).strip()
-        if isinstance(wanted, str):
-            alike = [name for name in self.names if folded(name) == folded(text)]
-            if text in alike or len(alike) == 1:
-                return text if text in alike else alike[0]
-        if text.isdecimal() and 1 <= int(text) <= len(self.names):
-            return self.names[int(text) - 1]
+        exact = [column for column in self.columns if column.name == text]
+        alike = exact or [column for column in self.columns if folded(column) == folded(text)]
+        if isinstance(wanted, str) and len(alike) == 1:
+            return alike[0]
+        if text.isdecimal() and 1 <= int(text) <= len(self.columns):
+            return self.columns[int(text) - 1]
         raise DataError(f"There is no column {text!r} for {option(argument)}. {self.overview()}")
 
     def overview(self) -> str:
         """The columns with a value from each, for a user who must choose among them."""
-        first = {name: self._spelling(self.cells.index[0], name) for name in self.names}
         shown = (
-            f"{number}{'' if name in self.unnamed else f' {name}'} ({first[name][:30]})"
-            for number, name in enumerate(self.names, start=1)
+            f"{number}{'' if c.unnamed else f' {c}'} ({c.spelling(c.cells.index[0])})"
+            for number, c in enumerate(self.columns, start=1)
         )
         return f"The columns and their first values are: {listing(shown, most=30)}."
-
-    def fault(self, name: str, wrong: pd.Series, problem: str) -> DataError:
-        """An error about the first cell of column `name` that is `wrong`."""
-        row = wrong.idxmax()
-        cell = self._spelling(row, name)[:40]
-        place = f"{self.row_word.capitalize()} {row}, column {printable(name)}"
-        return DataError(f"{place}: {cell!r} {problem}")
-
-    def _spelling(self, row: Hashable, name: str) -> str:
-        cell = str(self.cells[name].loc[row])
-        return self.first_dates.get(name, cell) if row == self.cells.index[0] else cell
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -4,26 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import groupby, pairwise
 
 import pandas as pd
 
-from echofold.io import header, layout, numbers, vocabulary
-from echofold.io.delimited import Dialect, iso_columns, parse, separator_of, split
-from echofold.io.header import Row
-from echofold.io.lines import Lines
+from echofold.io import header, layout, numbers
+from echofold.io.dates import is_value
+from echofold.io.lines import Lines, is_comment, split
 from echofold.io.table import Request, Table, listing
 from echofold.support.advice import option
 from echofold.support.errors import DataError
 
-_SAMPLED_LINES = 200
-_SAMPLED_LETTERS = 100_000
 _VECTORS = re.compile(r"[^,;(]*\(+[-+.\deE]+ +[-+.\d][^,;]*")  # Such as 0.1 (1 2 3).
 _TOUCHING = re.compile(r"\.\d+-\d+\.")  # Numbers that fill their fixed width, such as 1.5-99.9.
+# These are read several times faster if they never become strings. An offset could change.
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?")
 
 
-def read_text(lines: Lines, request: Request, separator: str | None = None) -> Table:
-    """The table that `lines` hold, with all that the lines around it say."""
-    if not lines:
+def read_text(text: str, request: Request, separator: str | None = None) -> Table:
+    """The table in a text, with all that the lines around it say."""
+    if not (lines := Lines(text)):
         raise DataError("The file is empty, or holds only comments.")
     if separator is None:
         lines, separator = _separated(lines, request.decimal)
@@ -34,118 +34,140 @@ def read_text(lines: Lines, request: Request, separator: str | None = None) -> T
         cells = split(lines[n], separator) if n < len(lines) else []
         return ["NaN" if cell in gaps else cell for cell in cells]
 
-    sample = [split(line, separator) for line in _probes(lines)]
+    sample = [split(line, separator) for line in lines.probes()]
     found = layout.find(len(lines), row, sample)
-    widths = Counter(len(cells) for cells in sample if any(map(layout.is_value, cells)))
+    widths = Counter(len(cells) for cells in sample if any(map(is_value, cells)))
     width = max(widths, key=lambda width: (widths[width], width))
-    above = lines.above(found.data.start)
-    names, units = _names_and_units(found, above, separator, width)
+    above, first = lines.above(found.data.start), row(found.data.start)
+    names, units = header.names_and_units(found.header, found.below, above, separator, width)
     # Values beyond the last name are more likely a stray separator than one more variable.
-    width = len(names) or width
-    decimal = request.decimal or numbers.decimal_mark(sample)
-    dialect = Dialect(separator, decimal, gaps, iso_columns(row(found.data.start)[:width]))
-    table = Table.of(
-        _without_headers(parse(lines, found.data, width, dialect), names), names, units
+    width, decimal = len(names) or width, request.decimal or numbers.decimal_mark(sample)
+    dated = [n for n, cell in enumerate(first[:width]) if _PLAIN_ISO.fullmatch(cell)]
+    cells = lines.parsed(
+        found.data,
+        max(width, len(first)),  # pandas would take surplus cells in the first row for an index.
+        sep=r"\s+" if separator == " " else separator,
+        decimal=decimal,
+        na_values=[*numbers.GAPS, *gaps],
+        parse_dates=dated,
+        date_format="ISO8601",
     )
-    table.row_word, table.decimal = "line", decimal
-    table.first_dates = {table.names[n]: text for n, text in dialect.iso_columns.items()}
-    table.sampling = header.sampling([_setting(line, separator) for line in above])
+    cells = _tidied(_whole(cells, lines, found.data, separator, width), names, decimal)
+    notes = [
+        f"Skipped as titles, units or totals: line {listing(map(lines.number, found.skipped))}."
+    ]
+    notes *= bool(found.skipped)
+    if width == 1 and len(cells) <= cells.index[-1] - cells.index[0]:
+        cells = _with_blanks(cells, lines.every(found.data), request.missing, notes)
+    table = Table.of(cells, names, units)
+    for n, column in enumerate(table.columns):
+        column.row_word, column.decimal = "line", decimal
+        column.first = first[n] if n in dated else None
     below = [lines[n] for n in range(found.data.stop, len(lines))]
-    table.markers = header.declared_markers(above, below)
-    if found.skipped:
-        skipped = listing(lines.numbers[found.skipped])
-        table.notes.append(f"Skipped as titles, units or totals: line {skipped}.")
-    if width == 1:
-        _place_blanks(table, lines.blanks_among(found.data), request.missing)
-    return table
-
-
-def _probes(lines: Lines) -> list[str]:
-    """Lines from all along the text."""
-    count = max(5, min(_SAMPLED_LINES, _SAMPLED_LETTERS * len(lines) // lines.letters))
-    return [lines[n] for n in range(0, len(lines), len(lines) // count + 1)]
+    sampling = header.sampling([header.setting(line, separator) for line in above])
+    return Table(table.columns, sampling, header.declared_markers(above, below), notes)
 
 
 def _separated(lines: Lines, decimal: str | None) -> tuple[Lines, str]:
     """The lines with each number set apart by one separator, and that separator."""
-    probes = _probes(lines)
+    probes = lines.probes()
     if 2 * sum(bool(_VECTORS.fullmatch(line)) for line in probes) > len(probes):
-        return lines.without(rb"[()]"), " "
-    separator = separator_of(probes, decimal)
-    ends = [lines[n] for n in range(max(0, len(lines) - 20), len(lines))]
-    if separator == " " and any(map(_TOUCHING.search, probes + ends)):
-        lines = lines.without(rb"(?<=\d)(?=-\d+\.\d+(?![.\d]))")
+        return Lines(re.sub("[()]", " ", lines.text)), " "
+    separator = _separator(probes, decimal)
+    if separator == " " and any(_TOUCHING.search(lines[n]) for n in range(len(lines))):
+        lines = Lines(re.sub(r"(?<=\d)(?=-\d+\.\d+(?![.\d]))", " ", lines.text))
     return lines, separator
 
 
-def _place_blanks(table: Table, blanks: list[int], missing: Sequence[str]) -> None:
-    """In a lone column, a blank line may be a stray, or how a spreadsheet saved an empty cell."""
-    if blanks and "blank" in missing:
-        table.cells = table.cells.reindex(table.cells.index.union(blanks))
-    elif blanks:
-        table.notes.append(
-            f"Skipped: blank line {listing(blanks)}. If a sample is missing there, pass "
-            f"{option('missing', 'blank')}."
-        )
+def _separator(lines: list[str], decimal: str | None) -> str:
+    """The first of the usual separators that sets values apart in most lines."""
+    body = [line for line in lines if re.search(r"\d", line)]
+    for separator in ";\t|,":
+        rows = (split(line, separator) for line in body if separator in line)
+        if 2 * sum(len(row) > 1 and any(map(is_value, row)) for row in rows) <= len(body):
+            continue
+        data = [line for line in body if is_value(line.split()[0])]
+        words, tabs = ({len(line.split(mark)) for line in data} for mark in (None, "\t"))
+        if separator == "\t" and len(words) == 1 and len(tabs) > 1:  # The tabs only pad.
+            return " "
+        if separator != "," or not _commas_are_in_numbers(lines, decimal):
+            return separator
+    # A single column is not split at all, so that its name may have several words.
+    return " " if 2 * sum(len(line.split()) > 1 for line in body) > len(body) else ";"
 
 
-def _names_and_units(
-    found: layout.Layout, above: list[str], separator: str, width: int
-) -> tuple[Row, Row]:
-    """From the header row, or else from comments, where NumPy and gnuplot put them."""
-    if names := _aligned(found.header, width, separator):
-        fits = separator != " " or len(found.units) == width
-        return names, found.units if fits else ()
-    # Names of several words can still be told apart if wider spaces lie between them.
-    for line in (line for line in above if found.header and split(line, " ") == found.header):
-        if len(names := re.split(r"\s{2,}|\t", line.strip())) == width:
-            return names, ()
-    said = [line for line in above if re.search(r"\w", line)]
-    upper, lower = (_commented(line, separator, width) for line in ["", "", *said][-2:])
-    if upper and header.are_units(lower):
-        return upper, header.units_in([lower])
-    return header.legends(above, width) or lower, ()
+def _commas_are_in_numbers(lines: list[str], decimal: str | None) -> bool:
+    """Whether lines such as 12,5 hold one number and not two."""
+    words = [word for line in lines[1:] for word in line.split() if "," in word]
+    if not words or not all(numbers.is_number(word) and "," in word[1:-1] for word in words):
+        return False
+    if not all(map(is_value, lines[0].split())):
+        return "," not in lines[0]
+    if len(lines[-1].split()) > 1:
+        return True
+    if decimal or any("." in word for word in words):
+        return decimal == ","
+    leads = [numbers.parse(line.partition(",")[0], ".") or 0 for line in lines]
+    if all(earlier < later for earlier, later in pairwise(leads)):
+        return False
+    raise DataError(
+        f"A line such as {words[0]!r} could be one number or two. "
+        f"Pass {option('decimal', ',')} for one or {option('decimal', '.')} for two."
+    )
 
 
-def _commented(line: str, separator: str, width: int) -> list[str]:
-    """The words in a comment, if it has one for each column."""
-    if not line.lstrip().startswith(("#", "%")):
-        return []
-    for mark in (separator, ",", " "):
-        names = split(line.strip().lstrip("#%"), mark)
-        names = _with_units_joined(names) if mark == " " else names
-        # After the time, channels may be named by their numbers.
-        if len(names) == width and (
-            vocabulary.is_plainly_time(names[0]) or not any(map(layout.is_value, names))
-        ):
-            return names
-    return []
+def _whole(
+    cells: pd.DataFrame | None, lines: Lines, rows: range, separator: str, width: int
+) -> pd.DataFrame:
+    """The cells, unless a line has too many or, between spaces, too few."""
+    spaced = separator == " "
+    is_ragged = cells is None or cells.iloc[:, width:].notna().any(axis=None)
+    every = (
+        lines.every(rows)
+        if cells is None or is_ragged or (spaced and cells[width - 1].hasnans)
+        else {}
+    )
+    for n, line in every.items():
+        found = [""] * width if is_comment(line) else split(line, separator)
+        # Between spaces, nothing shows which value is absent, but a closing remark is harmless.
+        surplus = any(map(is_value if spaced else bool, found[width:]))
+        # The last row of a table by year and month ends with the last month so far.
+        unfinished = n + 1 not in every and width > 12 and re.fullmatch(r"(19|20)\d\d", found[0])
+        is_short = spaced and len(found) < width and not unfinished
+        if surplus or is_short or (line.count('"') % 2 and not is_comment(line)):
+            raise DataError(
+                f"Line {n + 1} does not have the {width} fields expected: {line[:60]!r}. "
+                "Look for a missing value or name, a stray separator or quote."
+            )
+    if cells is None:
+        raise DataError("The lines differ in their fields. Look for stray quotes or separators.")
+    return cells.iloc[:, :width]
 
 
-def _setting(line: str, separator: str) -> list[str]:
-    """The cells of a line above the data. Spaces alone do not divide a key, nor its value."""
-    if separator in line and separator != " ":
-        return [cell.strip(' "') for cell in line.split(separator)]
-    return re.split(r"[,;]\s|\t|(?<=[^\W\d])\s+(?=[-+.]?\d)", line.strip())
-
-
-def _without_headers(cells: pd.DataFrame, names: Row) -> pd.DataFrame:
-    """Drop the header where it comes again, as it does on each page or when a logger restarts."""
+def _tidied(cells: pd.DataFrame, names: Sequence[str], decimal: str) -> pd.DataFrame:
+    # A long column is parsed in pieces, which may leave floats among text in another notation.
+    for n in cells.columns[cells.dtypes.eq(object)] if decimal == "," else ():
+        cells[n] = [c if isinstance(c, str) else str(c).replace(".", ",") for c in cells[n]]
     if not names or cells[0].dtype.kind in "iufM":
         return cells
+    # The header comes again on each page, or when a logger restarts.
     again = cells[cells[0] == names[0]]
     same = (again.map(lambda cell: str(cell).strip()) == list(names)).mean(axis="columns") > 0.5
     return cells.drop(again.index[same]) if len(again) else cells
 
 
-def _aligned(row: Row, width: int, separator: str) -> list[str]:
-    """The header with each name above its column."""
-    if separator != " ":
-        return list(row)
-    names = _with_units_joined(row)
-    # R leaves the column of row names out of the header. Any other mismatch is a title.
-    return [""] * (width - len(names)) + names if names and width - len(names) in (0, 1) else []
-
-
-def _with_units_joined(words: Sequence[str]) -> list[str]:
-    return re.sub(r"\n(?=[(\[])", " ", "\n".join(words)).splitlines()
+def _with_blanks(
+    cells: pd.DataFrame, lines: dict[int, str], missing: Sequence[str], notes: list[str]
+) -> pd.DataFrame:
+    """In a lone column, a blank line may be a stray, or how a spreadsheet saved an empty cell."""
+    runs = [list(run) for out, run in groupby(lines, lambda n: is_comment(lines[n])) if out]
+    blanks = [n for run in runs if not any(lines[n].strip() for n in run) for n in run]
+    if not blanks or len(runs) == len(cells) - 1:  # They only set off comments, or every line.
+        return cells
+    if "blank" in missing:
+        return cells.reindex(cells.index.union(blanks))
+    notes.append(
+        f"Skipped: blank line {listing(n + 1 for n in blanks)}. If a sample is missing there, pass "
+        f"{option('missing', 'blank')}."
+    )
+    return cells

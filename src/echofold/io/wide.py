@@ -6,72 +6,63 @@ import numpy as np
 import pandas as pd
 
 from echofold.io import calendar, vocabulary
-from echofold.io.columns import Columns
+from echofold.io.columns import Column, of_kind
 from echofold.io.table import Table, listing
 from echofold.support.advice import option
 from echofold.support.errors import DataError
 
 
-def unfolded(columns: Columns, missing: list[str]) -> Table | None:
+def unfolded(table: Table, missing: list[str]) -> Table | None:
     """The table with a row for each month, or None if it is not of this kind."""
-    table = columns.table
-    numeric = columns.of_kind("numbers", table.names)
-    year = next((n for n in numeric[:3] if _holds_years(columns, n)), None)
-    months = _month_columns(columns, year) if year else {}
-    if not year or not months:
+    numeric = of_kind("numbers", table.columns)
+    year = next(filter(_holds_years, numeric[:3]), None) if len(table.columns) > 4 else None
+    if not year or not (months := _named_months(table, year) or _unnamed_months(numeric, year)):
         return None
-    values = np.column_stack([columns.checked(name, missing) for name in months])
-    labels = columns.of_kind("not numbers", table.names[: table.names.index(next(iter(months)))])
-    ids = [n for n in numeric if vocabulary.is_id(n) and not columns.is_named_counter(n)]
-    rows = table.cells[labels + ids].assign(year=columns.checked(year))
-    cells = rows.loc[rows.index.repeat(len(months))].set_axis(pd.RangeIndex(1, values.size + 1))
-    cells = cells.assign(month=np.tile([*months.values()], len(rows)), value=values.ravel())
-    note = f"Columns {listing([*months][:1])} to {listing([*months][-1:])} are one series, by year."
-    return replace(
-        table, cells=cells, unnamed=set(), row_word="value", notes=[*table.notes, note],
-        first_dates={}, sampling=None, index=None,
-    )  # fmt: skip
+    first, *_, last = months
+    ids = of_kind("not numbers", table.columns[: table.columns.index(first)])
+    ids += [c for c in numeric if vocabulary.is_id(c.name) and not c.is_counter()]
+    rows = pd.DataFrame({c.name: c.cells for c in ids} | {"year": year.checked()})
+    cells = rows.loc[rows.index.repeat(len(months))].reset_index(drop=True)
+    cells["month"] = np.tile([*months.values()], len(rows))
+    cells["value"] = np.column_stack([column.checked(missing) for column in months]).ravel()
+    columns = [replace(c, row_word="value") for c in Table.of(cells, list(cells)).columns]
+    note = f"Columns {listing([first])} to {listing([last])} are one series, by year."
+    return Table(columns, markers=table.markers, notes=[*table.notes, note])
 
 
-def _holds_years(columns: Columns, name: str) -> bool:
-    if vocabulary.names_part(name, "year"):
-        return True
-    return columns.counts_within(name, 1600, 2200) and columns.is_even(name, slack=0, share=0.8)
+def _holds_years(column: Column) -> bool:
+    is_named = vocabulary.part_named(column.name) == "year"
+    return is_named or (column.counts_within(1600, 2200) and column.is_even(slack=0, share=0.8))
 
 
-def _month_columns(columns: Columns, year: str) -> dict[str, int]:
+def _named_months(table: Table, year: Column) -> dict[Column, int]:
     """The month of each column, less any yearly and seasonal means beside them."""
-    names = columns.table.names
-    later = [n for n in names[names.index(year) + 1 :] if n not in columns.table.unnamed]
-    labelled = [calendar.month_of(f"m{n:0>2}" if n.isdecimal() else n) for n in later]
-    for count in (12, 4):
-        for start in range(len(later) - count + 1):
-            months = [month for month in labelled[start : start + count] if month]
-            spaced = set(np.diff(sorted(months))) == {12 // count}
-            if len(months) == count and spaced and (count == 12 or len(later) < 12):
-                return _within_year(dict(zip(later[start:], months, strict=False)))
-    return _unnamed_months(columns, year)
+    later = [c for c in table.columns[table.columns.index(year) + 1 :] if not c.unnamed]
+    labelled = [
+        calendar.month_of(f"m{c.name:0>2}" if c.name.isdecimal() else c.name) for c in later
+    ]
+    count = 12 if len(later) >= 12 else 4
+    for start in range(len(later) - count + 1):
+        months = [month for month in labelled[start : start + count] if month]
+        if len(months) < count or set(np.diff(sorted(months))) != {12 // count}:
+            continue
+        if months != sorted(months) and (np.diff(months) % 12 == 12 // count).all():
+            raise DataError(
+                f"The columns {listing(later[start : start + count])} run past December, so it is "
+                "unclear which year each is in. Save the table with a row for each date, or "
+                f"choose {option('columns')}."
+            )
+        return dict(zip(later[start:], months, strict=False))
+    return {}
 
 
-def _within_year(months: dict[str, int]) -> dict[str, int]:
-    steps = np.diff(list(months.values()))
-    if steps.min() < 0 and (steps % 12 == 12 // len(months)).all():
-        raise DataError(
-            f"The columns {listing(months)} run past December, so it is unclear which year each "
-            f"is in. Save the table with a row for each date, or choose {option('columns')}."
-        )
-    return months
-
-
-def _unnamed_months(columns: Columns, year: str) -> dict[str, int]:
+def _unnamed_months(numeric: list[Column], year: Column) -> dict[Column, int]:
     """Twelve columns after a count of years, and perhaps their mean or sum."""
-    names = [name for name in columns.of_kind("numbers", columns.table.names) if name != year]
-    if len(names) not in (12, 13) or not columns.table.unnamed.issuperset(names):
+    rest = [column for column in numeric if column is not year]
+    fits = len(rest) in (12, 13) and all(column.unnamed for column in rest)
+    if not fits or year.values.diff().abs().median() != 1:
         return {}
-    if columns.values(year).diff().abs().median() != 1:
+    total = pd.concat([column.values for column in rest[:12]], axis=1).sum(axis=1, skipna=False)
+    if len(rest) == 13 and not total.corr(rest[12].values, min_periods=3) > 0.9:
         return {}
-    if len(names) == 13:
-        total = pd.concat(map(columns.values, names[:12]), axis=1).sum(axis=1, skipna=False)
-        if not total.corr(columns.values(names[12]), min_periods=3) > 0.9:
-            return {}
-    return {name: month for month, name in enumerate(names[:12], start=1)}
+    return {column: month for month, column in enumerate(rest[:12], start=1)}

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import pandas as pd
 
-from echofold.io.lines import Lines
 from echofold.io.numbers import decimal_mark, is_number
 from echofold.io.output import printable
 from echofold.io.table import Request, Table, check_size, chosen, listing
@@ -25,8 +24,9 @@ def read_workbook(file: io.BytesIO, request: Request) -> Table:
     decimal = request.decimal or _typed_decimal_mark(cells)
     cells = cells.map(_as_text, decimal=decimal)
     text = cells.to_csv(sep=";", header=False, index=False, lineterminator="\n")
-    table = read_text(Lines(text.encode()), request._replace(decimal=decimal), separator=";")
-    table.row_word = "row"
+    table = read_text(text, request._replace(decimal=decimal), separator=";")
+    for column in table.columns:
+        column.row_word = "row"
     if others and request.sheet is None:
         table.notes.append(
             f"Read sheet {printable(name)}. {option('sheet')} chooses {listing(others)}."

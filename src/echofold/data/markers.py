@@ -1,33 +1,43 @@
 """Codes such as -999 or 9999, which loggers and agencies write where they have no value."""
 
-import re
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from echofold.support.arrays import Floats
+from echofold.support.arrays import Floats, Mask
 
-_USUAL = re.compile(r"-?(99+(\.9+)?|9\.9+|[67]999)|-(888+|777+)(\.[78]+)?|-3276[78]|32767|65535")
-_HUGE = 1e20
-"""From here up lie the fill values of NetCDF, GRIB and oscilloscopes."""
+_HUGE = 0.999e15
+"""From here up lie the fill values of NetCDF, GRIB, reanalyses and oscilloscopes."""
 
 
-def is_usual(value: float) -> bool:
-    # Seven digits are all that a marker keeps in single precision.
-    spellings = f"{value:.7g}", f"{value:.12g}"
-    return _HUGE * 0.999 <= abs(value) < np.inf or any(map(_USUAL.fullmatch, spellings))
+def _repeated(digit: str, least: int) -> list[float]:
+    """Such as 999, 999.9 and 999.99, in at most the seven digits that single precision keeps."""
+    sizes = ((whole, rest) for whole in range(least, 8) for rest in range(8 - whole))
+    return [float(f"{digit * whole}.{digit * rest}") for whole, rest in sizes]
+
+
+_NINES = [*_repeated("9", 1)[1:], 6999, 7999]
+_BELOW_ZERO = [*_NINES, *_repeated("8", 3), *_repeated("7", 3), 32_767, 32_768]
+_SHORT = np.array([*_NINES, 32_767, 65_535, *np.negative(_BELOW_ZERO)], np.float32)
+_LONG = [10**whole - last for whole in range(5, 12) for last in (1, 0.1, 0.01, 0.001)]
+
+
+def are_usual(values: ArrayLike) -> Mask:
+    """Which are all nines or the like, the end of an integer type, or huge."""
+    sizes, short = np.abs(values), np.clip(values, -_HUGE, _HUGE).astype(np.float32)
+    return np.isin(short, _SHORT) | np.isin(sizes, _LONG) | ((sizes >= _HUGE) & (sizes < np.inf))
 
 
 def found_in(values: Floats) -> list[float]:
     """The usual markers that lie apart from a column's measurements, at either end."""
     ends = np.fmin.reduce(values), np.fmax.reduce(values)  # These pass over gaps without a copy.
-    if not any(map(is_usual, ends)):
+    if not are_usual(ends).any():
         return []
     levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    low = next((n for n, level in enumerate(levels) if not is_usual(level)), len(levels))
-    if low == len(levels):  # A dead sensor, unless these are a few prices or percentages.
-        plain = [level for level in levels if level <= -99 or level >= 999]
-        return [float(level) for level in (plain or (levels if len(levels) == 1 else ()))]
-    high = next(n for n in range(len(levels), 0, -1) if not is_usual(levels[n - 1]))
+    ordinary = np.flatnonzero(~are_usual(levels))
+    if not len(ordinary):  # A dead sensor, unless these are prices, percentages or vast quantities.
+        plain = levels[(levels <= -99) | (levels >= 999) | (len(levels) == 1)]
+        return plain.tolist() if len(plain) <= 3 else []
+    low, high = ordinary[0], ordinary[-1] + 1
     # Working outwards, a value that is a measurement after all widens the range for the next.
     while low and not _is_apart(levels[low - 1], counts[low - 1], levels[low:high]):
         low -= 1
@@ -40,7 +50,7 @@ def _is_apart(marker: float, count: int, others: Floats) -> bool:
     """Whether a `marker` beyond one end of the `others` is too far out to be one of them."""
     nearest = others[0] if marker < others[0] else others[-1]
     share = nearest / marker
-    if abs(marker) >= _HUGE * 0.999:
+    if abs(marker) >= _HUGE:
         return bool(abs(share) < 1e-9)
     outwards = (marker < others[0]) == (marker < 0)
     if marker <= -99 and outwards and share < 0.5:
