@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,15 +31,14 @@ def read_parquet(file: io.BytesIO, _: Request) -> Table:
     check_size(8 * parquet.metadata.num_rows * parquet.metadata.num_columns)
     frame = parquet.read().to_pandas()
     index, width = frame.index, frame.shape[1]
-    if named := any(index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    elif index.nlevels == 1 and index.is_unique and not index.equals(pd.RangeIndex(len(index))):
+    if index.names == [None] and index.is_unique and not index.equals(pd.RangeIndex(len(frame))):
         # It comes last, so that the columns keep the numbers they have in the file.
         name = "index" if index.dtype.kind in "iu" else "time"
         frame.insert(width, name, index.array, allow_duplicates=True)
-    cells = pd.DataFrame({n: _in_numpy(frame.iloc[:, n]) for n in range(frame.shape[1])})
-    table = Table.of(cells, list(frame.columns))
-    table.columns[-1].is_index = not named and frame.shape[1] > width
+    flat = frame.reset_index(drop=not any(index.names), allow_duplicates=True)
+    cells = pd.DataFrame({n: _in_numpy(flat.iloc[:, n]) for n in range(flat.shape[1])})
+    table = Table.of(cells, list(flat.columns))
+    table.columns[-1].is_index = frame.shape[1] > width
     return table
 
 
@@ -47,10 +47,8 @@ def _in_numpy(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
         column = column.array.__arrow_array__().to_pandas()
     if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object).infer_objects()
-    return column.reset_index(drop=True)
+        return column.dt.to_timestamp()
+    return column.astype(object).infer_objects() if column.dtype == "category" else column
 
 
 def read_npy(file: io.BytesIO, _: Request) -> Table:
@@ -60,12 +58,12 @@ def read_npy(file: io.BytesIO, _: Request) -> Table:
 def read_matlab(file: io.BytesIO, request: Request) -> Table:
     from scipy.io import loadmat, whosmat
 
-    def reader(name: str) -> Callable[[], np.ndarray]:
-        return lambda: loadmat(file, variable_names=[name])[name]
-
-    numeric = ("double", "single", "int", "uint")
-    found = [(name, shape) for name, shape, kind in whosmat(file) if kind.startswith(numeric)]
-    return _from_stored({name: _Stored(shape, reader(name)) for name, shape in found}, request)
+    stored = {
+        name: _Stored(shape, partial(lambda n: loadmat(file, variable_names=[n])[n], name))
+        for name, shape, kind in whosmat(file)
+        if kind.startswith(("double", "single", "int", "uint"))
+    }
+    return _from_stored(stored, request)
 
 
 def read_hdf5(file: io.BytesIO, request: Request) -> Table:
@@ -141,9 +139,8 @@ def _belonging_together(arrays: dict[str, _Stored], sheet: str | None) -> list[s
     others = [name for name in within if name not in times]
     name = others[0] if len(others) == 1 else chosen(list(arrays), sheet, "numeric arrays")
     fitting = [t for t in times if t != name and max(arrays[t].shape) == max(arrays[name].shape)]
-    return [name, *(t for t in fitting if t.rpartition("/")[0] in ("", name.rpartition("/")[0]))][
-        :2
-    ]
+    beside = [t for t in fitting if t.rpartition("/")[0] in ("", name.rpartition("/")[0])]
+    return [name, *beside[:1]]
 
 
 def _native(array: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from echofold.support.advice import either, option
 from echofold.support.errors import DataError
 
 _LONG_RISE = 20
+_YEAR = re.compile(r"(?<![\dA-Za-z_])(19|20)\d\d(?!\d)")
 
 
 class Axis(NamedTuple):
@@ -49,7 +50,7 @@ def given(table: Table, columns: list[Column], day_first: bool | None) -> Axis:
     if column.kind in ("clock times", "durations"):
         clock = column.clock()
         return Axis(columns, dates.past_midnight(clock) if column.kind == "clock times" else clock)
-    if column.kind != "numbers":
+    if column.kind != "numbers" or _seems_dated(column):
         raise DataError(
             f"Column {listing(columns)} holds no times that can be read. Write dates like "
             f"2024-01-31, or, if the rows are oldest first, pass {option('time', 'none')}. "
@@ -64,7 +65,9 @@ def given(table: Table, columns: list[Column], day_first: bool | None) -> Axis:
 
 def is_numeric_date(column: Column) -> bool:
     """Whether a column of numbers is a date, by its name and its values."""
-    return column.kind == "numbers" and column.mentions(TIME_WORD) and bool(_dates_in(column, None))
+    is_days = column.unnamed and column.counts_within(1e7, 1e8) and column.runs_one_way(ties=True)
+    is_likely = column.kind == "numbers" and (is_days or column.mentions(TIME_WORD))
+    return is_likely and bool(_dates_in(column, None))
 
 
 def _dates_in(column: Column, day_first: bool | None) -> Axis | None:
@@ -128,7 +131,15 @@ def _single(table: Table, free: list[Column], ids: list[Column]) -> list[Column]
         if passed := [*filter(test, of_kind("numbers", free))]:
             return [_most_detailed(passed)]
     # Unreadable dates must not pass for steps: the rows might be newest first.
-    return [c for c in of_kind("not numbers", free) if c.named(TIME) or c.mentions(DATE_WORD)][:1]
+    return [*filter(_seems_dated, free)][:1]
+
+
+def _seems_dated(column: Column) -> bool:
+    """Whether it is meant as dates, by its name or by a year in each cell."""
+    if column.kind != "not numbers":
+        return column.mentions(DATE_WORD) and column.counts_within(1e5, 1e8)
+    has_years = len(set(column.sample)) > 5 and all(map(_YEAR.search, column.sample))
+    return has_years or column.named(TIME) or column.mentions(DATE_WORD)
 
 
 def _most_detailed(columns: Sequence[Column]) -> Column:

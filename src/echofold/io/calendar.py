@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from echofold.io import numbers, vocabulary
+from echofold.io.vocabulary import DATE_WORD, WEEK_WORD
 
 MONTHS = "january february march april may june july august september october november december"
 _INITIALS = "djfmamjjasondj"
@@ -78,7 +79,8 @@ def from_parts(parts: Mapping[str, pd.Series]) -> pd.Series:
         within = months if "day" in whole else years
         possible &= days.astype(within.dtype) == within
     stamps = pd.Series(days.astype("M8[us]"), year.index).where(possible)
-    return stamps + _time_of_day(parts).where(possible) if parts.keys() & _SECONDS else stamps
+    within_day = {part: parts[part].where(possible) for part in parts if part in _SECONDS}
+    return stamps + elapsed(within_day) if within_day else stamps
 
 
 def elapsed(parts: Mapping[str, pd.Series]) -> pd.Series:
@@ -87,12 +89,8 @@ def elapsed(parts: Mapping[str, pd.Series]) -> pd.Series:
         year = 2000 if ((parts["month"] == 2) & (parts["day"] == 29)).any() else 2001
         stamps = from_parts({**parts, "year": pd.Series(year, parts["month"].index)})
         return stamps - pd.Timestamp(year, 1, 1)
-    return _time_of_day(parts, parts.get("day of year", 0) * 86_400)
-
-
-def _time_of_day(parts: Mapping[str, pd.Series], start: pd.Series | int = 0) -> pd.Series:
-    seconds = sum(parts[part] * length for part, length in _SECONDS.items() if part in parts)
-    return durations(start + seconds)
+    lengths = _SECONDS | {"day of year": 86_400}
+    return durations(sum(parts[part] * lengths[part] for part in parts))
 
 
 def durations(seconds: pd.Series) -> pd.Series:
@@ -132,19 +130,20 @@ def from_digits(values: pd.Series, name: str) -> pd.Series | None:
 
 
 def _readings(values: pd.Series, name: str) -> Iterator[dict[str, pd.Series]]:
-    dated = vocabulary.mentions(name, vocabulary.DATE_WORD)
+    dated = vocabulary.mentions(name, DATE_WORD)
     if not numbers.are_whole(values.to_numpy()):
         # Within one year, 2010.01 and 2010.02 are more likely hundredths.
         for part, count in (("month", 2), ("quarter", 1)) if dated or np.ptp(values // 1) else ():
             if np.allclose(digits := values * 10**count, digits.round(), rtol=0, atol=1e-6):
                 yield _split(digits.round(), {part: count})
-    elif (length := len(f"{values.max():.0f}")) == 6 and "yymmdd" in name.lower():
-        parts = _split(values, _DIGITS[8])
-        yield parts | {"year": with_century(parts["year"])}
-    elif length == 6 and vocabulary.mentions(name, vocabulary.WEEK_WORD):
+    elif (length := len(f"{values.max():.0f}")) == 6 and vocabulary.mentions(name, WEEK_WORD):
         yield _split(values, {"week": 2})
     elif length in _DIGITS and (length > 5 or (dated and values.nunique() > 1)):
-        yield _split(values, _DIGITS[length])
+        if length != 6 or "yymmdd" not in name.lower():
+            yield _split(values, _DIGITS[length])
+        if length == 6 and dated:
+            parts = _split(values, _DIGITS[8])
+            yield parts | {"year": with_century(parts["year"])}
 
 
 def _split(values: pd.Series, digits: Mapping[str, int]) -> dict[str, pd.Series]:

@@ -17,7 +17,13 @@ _BEAT_CODES = list("NLRBAaJSVrFejnE/fQ?")
 
 @dataclass(frozen=True)
 class Dataset:
-    """Where a data set lives and how to read it."""
+    """Where a data set lives and how to read it.
+
+    Example:
+        >>> import echofold as ef
+        >>> list(ef.datasets.DATASETS["santafe-b"].files)
+        ['b1.txt']
+    """
 
     url: str
     files: Mapping[str, str | None]

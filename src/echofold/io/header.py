@@ -24,6 +24,7 @@ _SECONDS |= {"ns": 1e-9, "ps": 1e-12, "min": 60, "minute": 60, "h": 3600, "hour"
 _SECONDS |= {"d": 86_400, "day": 86_400}
 _HERTZ = {"": 1, "hz": 1, "khz": 1e3, "sa/s": 1, "s/s": 1, "ksa/s": 1e3, "msa/s": 1e6, "gsa/s": 1e9}
 _QUANTITY = re.compile(r"([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*([^\W\d][\w/]*)?")
+_WIDE_SPACE = re.compile(r"\s{2,}|\t")  # It tells names of several words apart.
 _LEGENDS = {  # A line that names one column, and the number that it gives to the first column.
     re.compile(r'@\s*s(\d+)\s+legend\s+"(.*)"'): -1,
     re.compile(r"(?i)\W*col(?:umn)?\.? ?(\d+)\s*[:=]\s*(.+)"): 1,
@@ -40,9 +41,8 @@ def names_and_units(
     # R leaves the column of row names out of the header. Any other mismatch is a title.
     if row and (lacking := width - len(names := _with_units_joined(row))) in (0, 1):
         return [""] * lacking + names, units if len(units) == width else ()
-    # Names of several words can still be told apart if wider spaces lie between them.
     for line in (line for line in above if row and split(line, " ") == row):
-        if len(names := re.split(r"\s{2,}|\t", line.strip())) == width:
+        if len(names := _WIDE_SPACE.split(line.strip())) == width:
             return names, ()
     said = [line for line in above if re.search(r"\w", line)]
     upper, lower = (_commented(line, separator, width) for line in ["", "", *said][-2:])
@@ -53,9 +53,11 @@ def names_and_units(
 
 def _commented(line: str, separator: str, width: int) -> list[str]:
     """The words in a comment, if it has one for each column."""
-    for mark in (separator, ",", " ") if line.lstrip().startswith(("#", "%")) else ():
-        names = split(line.strip().lstrip("#%"), mark)
-        names = _with_units_joined(names) if mark == " " else names
+    if not line.lstrip().startswith(("#", "%")):
+        return []
+    said = line.strip().lstrip("#%").strip()
+    between_marks = (split(said, mark) for mark in (separator, ",") if mark != " ")
+    for names in (*between_marks, _with_units_joined(split(said, " ")), _WIDE_SPACE.split(said)):
         # After the time, channels may be named by their numbers.
         is_timed = bool(names) and vocabulary.named(names[0], vocabulary.TIME)
         if len(names) == width and (is_timed or not any(map(dates.is_value, names))):

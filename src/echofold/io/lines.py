@@ -19,7 +19,7 @@ from echofold.support.errors import DataError
 
 _ERRORS = "|".join(map(re.escape, SPREADSHEET_ERRORS))
 _COMMENT = re.compile(rf"\s*(?:$|(?!{_ERRORS})[#%@]|&\s*$|//|```|\"?sep=|[-=|:+ ]{{4,}}\s*$)")
-_QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|""){,1000}+"(?![^,;|\s])')
+_RECORD = re.compile(r'^(?:(?<![^,;|\s])"(?:[^"]|""){,1000}+"(?![^,;|\s])|.)*+', re.MULTILINE)
 _AT_EACH_END = 1000
 _BETWEEN = 500
 _PROBES = 100
@@ -151,5 +151,8 @@ def _may_hold_comments(cells: pd.DataFrame) -> bool:
 
 
 def _on_one_line(text: str) -> str:
-    """Join quoted text that runs over several lines."""
-    return _QUOTED.sub(lambda found: re.sub("\r?\n", " ", found[0]), text)
+    """Gather quoted text that runs over several lines on the first, leaving the rest blank."""
+    if '"' not in text or not any(line.count('"') % 2 for line in text.split("\n")):
+        return text
+    records = _RECORD.findall(text.replace("\r\n", "\n"))
+    return "\n".join(r.replace("\n", " ") + "\n" * r.count("\n") for r in records)

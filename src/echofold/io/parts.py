@@ -64,11 +64,15 @@ def _has_months(column: Column) -> bool:
 
 def _seems_part(column: Column, part: str, coarser: Parts, free: Sequence[Column]) -> bool:
     """A name that could mean something else needs values that fit, and a reason to be there."""
-    if not column.named(vocabulary.PARTS[part][1]) or not _fits(column, part):
+    is_likely = part == "hour" if column.unnamed else column.named(vocabulary.PARTS[part][1])
+    if not is_likely or not _fits(column, part):
         return False
+    follows = free[free.index(column) - 1] in coarser.values()
+    if column.unnamed:  # Numbers that stop short of a day's end may as well be ids.
+        return follows and column.finite.max() >= 23 and repeats(*coarser.values()) > 0.5
     if not coarser or repeats(*coarser.values()):
         return True
-    return free[free.index(column) - 1] in coarser.values() and column.values.nunique() <= 3
+    return follows and column.values.nunique() <= 3
 
 
 def _fits(column: Column, part: str) -> bool:
@@ -82,7 +86,11 @@ def _fits(column: Column, part: str) -> bool:
 
 def without_names(free: Sequence[Column]) -> Parts:
     """A year and its finer parts, known by their ranges at the start of a row."""
-    parts = _by_ranges([column for column in of_kind("numbers", free) if column.unnamed])
+    unnamed = [column for column in of_kind("numbers", free) if column.unnamed]
+    # A logger may put its own number first.
+    parts = _by_ranges(unnamed) or (
+        _by_ranges(unnamed[1:]) if unnamed and repeats(unnamed[0]) > 0.9 else {}
+    )
     if not parts or not parts["year"].runs_one_way(ties=True):
         return {}
     is_daily = parts.keys() & {"day", "day of year"} and "hour" not in parts

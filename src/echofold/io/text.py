@@ -53,10 +53,8 @@ def read_text(text: str, request: Request, separator: str | None = None) -> Tabl
         date_format="ISO8601",
     )
     cells = _tidied(_whole(cells, lines, found.data, separator, width), names, decimal)
-    notes = [
-        f"Skipped as titles, units or totals: line {listing(map(lines.number, found.skipped))}."
-    ]
-    notes *= bool(found.skipped)
+    skipped = listing(map(lines.number, found.skipped))
+    notes = [f"Skipped as titles, units or totals: line {skipped}."] * bool(skipped)
     if width == 1 and len(cells) <= cells.index[-1] - cells.index[0]:
         cells = _with_blanks(cells, lines.every(found.data), request.missing, notes)
     table = Table.of(cells, names, units)
@@ -86,14 +84,24 @@ def _separator(lines: list[str], decimal: str | None) -> str:
         rows = (split(line, separator) for line in body if separator in line)
         if 2 * sum(len(row) > 1 and any(map(is_value, row)) for row in rows) <= len(body):
             continue
-        data = [line for line in body if is_value(line.split()[0])]
-        words, tabs = ({len(line.split(mark)) for line in data} for mark in (None, "\t"))
-        if separator == "\t" and len(words) == 1 and len(tabs) > 1:  # The tabs only pad.
+        if separator == "\t" and _tabs_only_pad(
+            [line for line in body if is_value(line.split()[0])]
+        ):
             return " "
         if separator != "," or not _commas_are_in_numbers(lines, decimal):
             return separator
     # A single column is not split at all, so that its name may have several words.
     return " " if 2 * sum(len(line.split()) > 1 for line in body) > len(body) else ";"
+
+
+def _tabs_only_pad(lines: list[str]) -> bool:
+    """Whether every line has as many words, and tabs vary or leave several numbers together."""
+    words, tabs = ({len(line.split(mark)) for line in lines} for mark in (None, "\t"))
+    cells = (
+        cell for cell in "".join(lines[-1:]).split("\t") if cell.strip() and not is_value(cell)
+    )
+    together = any(all(map(numbers.is_number, cell.split())) for cell in cells)
+    return len(words) == 1 and (len(tabs) > 1 or together)
 
 
 def _commas_are_in_numbers(lines: list[str], decimal: str | None) -> bool:
@@ -121,20 +129,18 @@ def _whole(
 ) -> pd.DataFrame:
     """The cells, unless a line has too many or, between spaces, too few."""
     spaced = separator == " "
-    is_ragged = cells is None or cells.iloc[:, width:].notna().any(axis=None)
-    every = (
-        lines.every(rows)
-        if cells is None or is_ragged or (spaced and cells[width - 1].hasnans)
-        else {}
-    )
+    maybe_short = cells is None or (spaced and cells[width - 1].hasnans)
+    if cells is not None and not maybe_short and cells.iloc[:, width:].isna().all(axis=None):
+        return cells.iloc[:, :width]
+    every = {n: line for n, line in lines.every(rows).items() if not is_comment(line)}
+    last = max(every)
     for n, line in every.items():
-        found = [""] * width if is_comment(line) else split(line, separator)
+        found = split(line, separator)
         # Between spaces, nothing shows which value is absent, but a closing remark is harmless.
         surplus = any(map(is_value if spaced else bool, found[width:]))
         # The last row of a table by year and month ends with the last month so far.
-        unfinished = n + 1 not in every and width > 12 and re.fullmatch(r"(19|20)\d\d", found[0])
-        is_short = spaced and len(found) < width and not unfinished
-        if surplus or is_short or (line.count('"') % 2 and not is_comment(line)):
+        unfinished = n == last and width > 12 and re.fullmatch(r"(19|20)\d\d", found[0])
+        if surplus or (spaced and len(found) < width and not unfinished) or line.count('"') % 2:
             raise DataError(
                 f"Line {n + 1} does not have the {width} fields expected: {line[:60]!r}. "
                 "Look for a missing value or name, a stray separator or quote."

@@ -35,7 +35,10 @@ PARTS = {
     "quarter": ("quarter|qtr", "q"),
     "season": ("season|seas", ""),
     "weekday": ("weekday|dayofweek", ""),
-    "hour": ("hour|hh|hhmm|hhmmss|hrmn|hourminute|stunde", "hr|h|he|hourending|hora|heure|time"),
+    "hour": (
+        "hour|hh|hhmm|hhmmss|hrmn|hourminute|stunde",
+        "hr|h|ut|utc|he|hourending|hora|heure|time",
+    ),
     "minute": ("minute", "min|mm|mn|mi"),
     "second": ("second", "sec|ss|s"),
 }

@@ -15,7 +15,7 @@ from echofold.support.errors import DataError
 def unfolded(table: Table, missing: list[str]) -> Table | None:
     """The table with a row for each month, or None if it is not of this kind."""
     numeric = of_kind("numbers", table.columns)
-    year = next(filter(_holds_years, numeric[:3]), None) if len(table.columns) > 4 else None
+    year = next(filter(_holds_years, numeric[:3] + numeric[-1:]), None) if numeric[3:] else None
     if not year or not (months := _named_months(table, year) or _unnamed_months(numeric, year)):
         return None
     first, *_, last = months
@@ -37,12 +37,12 @@ def _holds_years(column: Column) -> bool:
 
 def _named_months(table: Table, year: Column) -> dict[Column, int]:
     """The month of each column, less any yearly and seasonal means beside them."""
-    later = [c for c in table.columns[table.columns.index(year) + 1 :] if not c.unnamed]
+    later = [c for c in table.columns if not c.unnamed and c is not year]
     labelled = [
         calendar.month_of(f"m{c.name:0>2}" if c.name.isdecimal() else c.name) for c in later
     ]
     count = 12 if len(later) >= 12 else 4
-    for start in range(len(later) - count + 1):
+    for start in range(min(len(later) - count + 1, 12)):
         months = [month for month in labelled[start : start + count] if month]
         if len(months) < count or set(np.diff(sorted(months))) != {12 // count}:
             continue
