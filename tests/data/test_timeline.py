@@ -261,3 +261,11 @@ def test_new_rows_histories_and_inputs_keep_to_the_schedule():
         np.testing.assert_allclose(ahead, sales[333:345], atol=0.5)
     ahead = ef.Persistence().fit(sales).forecast(2, history=sales[8:22])
     assert list(ahead.index) == list(SHOP[22:24])
+
+
+def test_a_restless_clock_keeps_to_its_schedule():
+    late = SHOP + pd.to_timedelta(np.random.default_rng(0).integers(-40, 41, len(SHOP)), "s")
+    assert list(np.flatnonzero(regularize(series(late.delete(30))).isna())) == [30]
+    model = ef.Persistence().fit(series(late[:328]))
+    model.update(series(late[328:333]))
+    assert list(model.forecast(12).index.round("min")) == list(SHOP[333:345])

@@ -176,6 +176,17 @@ def test_a_long_padded_file_keeps_its_line_numbers(load):
         load("\n".join(lines))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("stray", ["", "# one, two, three, four", "#7,1.5,a", '7,,"two\nlines"'])
+def test_lines_in_the_middle_of_a_long_file(load, stray, end):
+    lines = rows(range(10, 9010), noise(9000), "a" * 9000, header="t,x,site").split("\n")
+    lines.insert(4444, stray)
+    assert list(load("\n".join(lines).replace("\n", end))["x"].dropna()) == list(noise(9000))
+    lines[5000] = "5008,oops,a"
+    with pytest.raises(DataError, match=f"Line {5001 + stray.count(chr(10))}, column x"):
+        load("\n".join(lines).replace("\n", end))
+
+
 def test_seconds_with_a_decimal_comma(load):
     stamps = [f"2024-01-31 13:00:0{seconds}" for seconds in ("0,5", "1,0", "1,5")]
     frame = load(rows(stamps, [3, 1, 7], header="date;x", separator=";"))

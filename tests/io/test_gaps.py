@@ -49,6 +49,7 @@ def test_markers_are_gaps(load, values, markers):
         [*between(0, 1), 5000],
         [1.99, 2.49, 3.99, 9.99, 9.99, 1.99],
         [0, 99, 99, 0, 99, 0],
+        [2.0**70 * n for n in (3, 1, 7, 2, 5)],
     ],
 )
 def test_real_extremes_stay(load, values):
@@ -108,3 +109,9 @@ def test_a_netcdf_file_that_is_cut_short_is_refused(tmp_path, kind):
     path.write_bytes(path.read_bytes()[:-6])
     with pytest.raises(DataError, match="Give a whole NetCDF file"):
         read_field(path)
+
+
+def test_a_sensor_that_is_slower_than_its_logger_gets_safe_advice(load):
+    text = column(np.where(np.arange(200) % 6, 99, between(1, 2)))
+    assert "resample=6.0 keeps them all" in load(text).attrs["notes"][-1]
+    assert list(load(text, resample=6)["x"]) == between(1, 2)[::6]

@@ -80,6 +80,12 @@ FILES = {
         {"Wave height": ""},
         T,
     ),
+    "such names in a comment": (
+        "% Time (s)   Wave height\n" + body("{t}  {a}"),
+        {"Wave height": ""},
+        T,
+    ),
+    "a tab, then spaces": ("# Time \tx y\n" + body("{t} \t{a} {b}"), {"x": "", "y": ""}, T),
     "legends": (GRACE + body("  {t}  {a}  {b}"), {"Heat": "", "Work": ""}, T),
     "a logger": (
         LOGGER + body('"{t}",{n},{a},{b}', STAMPS),

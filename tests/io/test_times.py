@@ -184,3 +184,43 @@ def test_one_month_of_such_a_table_is_a_yearly_series(load):
 def test_a_year_that_runs_past_december_is_refused(load):
     with pytest.raises(DataError, match="unclear which year"):
         load(f"Year {NAMES[36:]} {NAMES[:35]}\n" + by_month("NaN"))
+
+
+def test_compact_days_with_two_digit_years(load):
+    assert list(load(table("date", DAYS.strftime("%y%m%d"), -1)).index) == list(DAYS)
+
+
+@pytest.mark.parametrize("form", ["101,%Y,%j,%H%M", "53104,%Y%m%d,%H%M"])
+def test_a_loggers_number_may_come_before_the_time(load, form):
+    frame = load(table(None, MINUTES.strftime(form)))
+    assert (list(frame.index), frame.to_numpy().tolist()) == (list(MINUTES), V[:, None].tolist())
+
+
+@pytest.mark.parametrize(("header", "form"), [("日期", "%Y年%m月%d日"), ("date", "%d%m%Y")])
+def test_dates_that_cannot_be_read_never_pass_for_steps(load, header, form):
+    with pytest.raises(DataError, match="holds no times that can be read"):
+        load(table(header, DAYS.strftime(form), -1))
+
+
+def test_months_may_come_before_their_year(load):
+    frame = load(BY_MONTH["numbered months"])
+    rows = (",".join(line.split(",")[::-1]) for line in BY_MONTH["numbered months"].split())
+    assert load(
+        "\n".join(rows).replace("12,11,10,9,8,7,6,5,4,3,2,1", ",".join(NAMES.split()[::-1]))
+    ).equals(frame)
+
+
+TRADING = pd.date_range("2024-02-19", "2024-04-01", freq="h", tz="America/New_York")
+TRADING = TRADING[(TRADING.day_of_week < 5) & TRADING.hour.isin(range(10, 16))]
+
+
+def test_opening_hours_keep_their_local_time_when_the_offset_changes(load):
+    frame = load(table("time", TRADING))
+    assert list(frame.index.tz_localize(None)) == list(TRADING.tz_localize(None))
+
+
+def test_resampling_keeps_closed_hours_out(load):
+    hours = TRADING.tz_localize(None)
+    late = hours + pd.to_timedelta(np.random.default_rng(0).integers(0, 60, len(hours)), "min")
+    frame = load(table("time", late.delete(7)), resample="1h")
+    assert (list(frame.index), list(np.flatnonzero(frame.isna()))) == (list(hours), [7])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from echofold.support.arrays import Integers, Mask
+from echofold.support.arrays import Floats, Integers, Mask
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +22,11 @@ _SECOND = 10**9
 _DAY = 86_400 * _SECOND
 _WEEK = 7 * _DAY
 _MONDAY = np.datetime64("1970-01-05")
+_SIXTIETHS = np.array([1, 2, 3, 5, 10, 15, 20, 30])
+_STEPS = _SECOND * np.r_[_SIXTIETHS, 60 * _SIXTIETHS, 3600 * np.array([1, 2, 3, 4, 6, 8, 12, 24])]
+"""The round numbers of seconds, minutes and hours that divide a day."""
+_JITTER = 0.25
+"""How far, in steps, a restless clock may put a stamp from its slot."""
 _MOST_ABSENT = 0.4
 """The share of open slots that may lack a stamp. Stray stamps make slots that are nearly empty."""
 _BY_CHANCE = 0.01
@@ -35,10 +40,20 @@ def found_in(index: pd.DatetimeIndex) -> Sessions | None:
         return None
     weeks, times = _within_weeks(index)
     days, hours = np.divmod(times, _DAY)
-    days += 7 * weeks
-    of_day = _slots_of_day(days, hours, int(min(np.quantile(spans, 0.5, method="lower"), _DAY)))
-    if of_day is None:
+    if (of_day := _slots_of_day(days + 7 * weeks, hours, spans)) is None:
         return None
+    numbers, misses = _nearest(days + 7 * weeks, hours, of_day, _DAY)
+    if misses.max() > _JITTER or not np.diff(numbers).all():
+        return None
+    slots = _open_in_week(of_day, numbers // len(of_day), of_day[numbers % len(of_day)])
+    is_even = np.ptp(np.diff(slots, append=slots[0] + _WEEK)) == 0
+    is_sparse = len(index) < (1 - _MOST_ABSENT) * _chances(slots, weeks, times).sum()
+    return None if is_even or is_sparse or _meet_a_change(slots, index) else _sessions(slots)
+
+
+def _open_in_week(of_day: Integers, days: Integers, hours: Integers) -> Integers:
+    """The slots of the week, less those that are closed every day, and then every week."""
+    weeks, times = days // 7, days % 7 * _DAY + hours
     daily = of_day[_are_open(of_day, days, hours, least=2)]
     of_week = np.add.outer(_DAY * np.arange(7), daily).ravel()
     is_open = _are_open(of_week, weeks, times, least=3)
@@ -46,23 +61,28 @@ def found_in(index: pd.DatetimeIndex) -> Sessions | None:
     if closes_daily:  # One weekend is then enough to show that it is closed too.
         passed = set(np.arange(days[0], days[-1]) % 7) - set(days % 7)
         is_open &= ~np.isin(of_week // _DAY, list(passed & {5, 6}))
-    slots = of_week[is_open]
-    expected = _chances(slots, weeks, times).sum()
-    is_even = np.ptp(np.diff(slots, append=slots[0] + _WEEK)) == 0
-    if is_even or len(index) < (1 - _MOST_ABSENT) * expected or _meet_a_change(slots, index):
-        return None
-    return _sessions(slots)
+    return np.asarray(of_week[is_open])
 
 
-def _slots_of_day(days: Integers, hours: Integers, step: int) -> Integers | None:
-    """The grid that all times of day lie on, or else those times, if each comes on most days."""
-    count = len(np.unique(days))
+def _slots_of_day(days: Integers, hours: Integers, spans: Floats) -> Integers | None:
+    """The times of day, if each comes on most days, or else the grid that they lie nearest to."""
+    count, (slots, uses) = len(np.unique(days)), np.unique(hours, return_counts=True)
+    step = int(_STEPS[np.abs(np.log(_STEPS / np.median(spans))).argmin()])
     if count < 3:
         return None
-    if _DAY % step == 0 and not ((hours - hours[0]) % step).any():
-        return np.arange(hours[0] % step, _DAY, step)
-    slots, uses = np.unique(hours, return_counts=True)
-    return slots if 2 * uses.min() > count else None
+    if np.ptp(slots % step) and 2 * uses.min() > count:
+        return slots
+    offsets = (hours - hours[0] + step // 2) % step - step // 2
+    return np.arange((hours[0] + int(np.median(offsets))) % step, _DAY, step)
+
+
+def _nearest(
+    periods: Integers, times: Integers, slots: Integers, length: int
+) -> tuple[Integers, Floats]:
+    """The running number of the slot nearest to each time, and how many steps away it is."""
+    around = np.r_[slots[-1] - length, slots, slots[0] + length]
+    places = ((around[:-1] + around[1:]) // 2).searchsorted(times)
+    return periods * len(slots) + places - 1, np.abs(times - around[places]) / np.diff(around).min()
 
 
 def _are_open(slots: Integers, periods: Integers, times: Integers, least: int) -> Mask:
@@ -109,13 +129,12 @@ def _within_weeks(index: pd.DatetimeIndex) -> tuple[Integers, Integers]:
 
 
 def are_open(index: pd.DatetimeIndex, sessions: Sessions) -> Mask:
-    return np.isin(_within_weeks(index)[1], _slots(sessions))
+    return _nearest(*_within_weeks(index), _slots(sessions), _WEEK)[1] <= _JITTER
 
 
 def counts(index: pd.DatetimeIndex, sessions: Sessions) -> Integers:
     """The number of each stamp's slot, counted on from week to week."""
-    slots, (weeks, times) = _slots(sessions), _within_weeks(index)
-    return np.asarray(weeks * len(slots) + slots.searchsorted(times))
+    return _nearest(*_within_weeks(index), _slots(sessions), _WEEK)[0]
 
 
 def local_times(numbers: Integers, sessions: Sessions, unit: str) -> np.ndarray:

@@ -171,7 +171,8 @@ class Timeline:
             return None
         last, dtype = clocks.raw(frame.index)[-1].item(), clocks.dtype_name(frame.index)
         timeline = replace(self, last=last, dtype=dtype)
-        return frame.reindex(timeline._at(np.arange(1.0 - count, 1))), timeline
+        even = frame.set_axis(numbers - numbers[0]).reindex(range(count))
+        return even.set_axis(timeline._at(np.arange(1.0 - count, 1))), timeline
 
     def _at(self, ticks: Floats) -> pd.Index:
         """The stamps that lie `ticks` from the last one."""

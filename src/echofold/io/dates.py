@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from echofold.data import schedules
 from echofold.io import calendar, numbers
 
 _MONTHS = "|".join(month[:3] for month in calendar.MONTHS.split())
@@ -114,7 +115,18 @@ def _to_stamps(texts: pd.Series) -> pd.Series:
             stamps = more.combine_first(stamps)
     zone = pd.Timestamp(last).tz if ":" in last and pd.notna(stamps.iloc[-1]) else None
     # A date that names no year lands in year 1.
-    return stamps.where(stamps.dt.year > 1).dt.tz_convert(zone)
+    stamps = stamps.where(stamps.dt.year > 1).dt.tz_convert(zone)
+    return stamps if zone is None else _by_opening_hours(stamps, texts)
+
+
+def _by_opening_hours(stamps: pd.Series, texts: pd.Series) -> pd.Series:
+    """A schedule keeps its local hours when the offset changes, so only the last offset is kept."""
+    if stamps.hasnans or texts.str[-5:].nunique() != 2 or texts.str.endswith("Z").any():
+        return stamps
+    local = texts.str.replace(r"[+-]\d\d:?\d\d$", "", regex=True)
+    wall = pd.to_datetime(local, format="ISO8601", errors="coerce")
+    is_open = not wall.hasnans and schedules.found_in(pd.DatetimeIndex(wall).unique().sort_values())
+    return wall.dt.tz_localize(stamps.dt.tz) if is_open else stamps
 
 
 def _periods(texts: pd.Series) -> pd.Series:

@@ -42,7 +42,9 @@ def split(line: str, separator: str) -> list[str]:
 class Lines:
     def __init__(self, text: str) -> None:
         text = text.replace("\0", "") if "\0" in text else text  # Looking is far quicker.
-        self.text = re.sub("\r+\n?", "\n", text) if re.search("\r(?!\n)", text[:99_999]) else text
+        self.text = (
+            re.sub("\r\r?\n|\r", "\n", text) if re.search("\r(?!\n)", text[:99_999]) else text
+        )
         self._starts = self._outline()
         if '"' in text and any(self[n].count('"') % 2 for n in range(len(self))):
             self.text = _on_one_line(self.text)
