@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from echofold.data import markers
 from echofold.data.series import Schema
 from echofold.data.spooling import incomplete_rows, row_blocks, spooled
 from echofold.support.arrays import Floats, Integers, Mask
@@ -16,7 +17,9 @@ _SAMPLED_VALUES = 100_000
 
 def without_fill_values(record: Floats, schema: Schema) -> Floats:
     """With NaN for a marker such as −9999 that no one declared, and a warning."""
-    cleaned, first = _without(record, schema, lambda values, rows, _: _is_fill(values[rows]))
+    cleaned, first = _without(
+        record, schema, lambda values, rows, _: markers.are_usual(values[rows])
+    )
     if first:
         where = f"row {first[0]} of {'cell' if schema.one_quantity else 'variable'} {first[1] + 1}"
         warn(
@@ -80,13 +83,6 @@ def _is_isolated(values: Floats, rows: slice, usual: Floats) -> Mask:
     ends = [(first == 0, stop == len(values)), (0, 0)]
     around = np.pad(_outside(values[max(0, first - 1) : stop + 1], usual, 0.5), np.array(ends, int))
     return ~(around[:-2] | around[2:])
-
-
-def _is_fill(values: Floats) -> Mask:
-    """All nines, the end of an integer type, or huge."""
-    size = np.abs(values)
-    usual = [99, 999, 9999, 99_999, 999_999, 32_767, 32_768, 65_535]
-    return np.isin(np.floor(size), usual) | (size >= 1e15)
 
 
 def runs_of(mask: Mask) -> Integers:

@@ -1,18 +1,21 @@
 """The arithmetic of dates that are written as numbers, in one column or in parts."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from echofold.io import numbers, vocabulary
+from echofold.io.vocabulary import DATE_WORD, WEEK_WORD
 
 MONTHS = "january february march april may june july august september october november december"
 _INITIALS = "djfmamjjasondj"
 _SEASONS = {"winter": 1, "spring": 4, "summer": 7, "autumn": 10, "fall": 10}
 # The parts of a date in one number, from the right, with the number of digits in each.
 _DIGITS = {
+    5: {"quarter": 1},
     6: {"month": 2},
     7: {"day of year": 3},
     8: {"day": 2, "month": 2},
@@ -36,6 +39,7 @@ _UNIX = 3e8, 4.2e9  # Seconds from 1979 to 2103.
 _SERIAL = 10_000, 55_000  # A spreadsheet's days from 1927 to 2050.
 
 
+@lru_cache(1024)
 def month_of(label: str) -> int | None:
     """The month that a label names: a quarter's first, and a season's middle one."""
     word = label.strip().lower().rstrip(".")
@@ -75,7 +79,8 @@ def from_parts(parts: Mapping[str, pd.Series]) -> pd.Series:
         within = months if "day" in whole else years
         possible &= days.astype(within.dtype) == within
     stamps = pd.Series(days.astype("M8[us]"), year.index).where(possible)
-    return stamps + _time_of_day(parts).where(possible) if parts.keys() & _SECONDS else stamps
+    within_day = {part: parts[part].where(possible) for part in parts if part in _SECONDS}
+    return stamps + elapsed(within_day) if within_day else stamps
 
 
 def elapsed(parts: Mapping[str, pd.Series]) -> pd.Series:
@@ -84,12 +89,8 @@ def elapsed(parts: Mapping[str, pd.Series]) -> pd.Series:
         year = 2000 if ((parts["month"] == 2) & (parts["day"] == 29)).any() else 2001
         stamps = from_parts({**parts, "year": pd.Series(year, parts["month"].index)})
         return stamps - pd.Timestamp(year, 1, 1)
-    return _time_of_day(parts, parts.get("day of year", 0) * 86_400)
-
-
-def _time_of_day(parts: Mapping[str, pd.Series], start: pd.Series | int = 0) -> pd.Series:
-    seconds = sum(parts[part] * length for part, length in _SECONDS.items() if part in parts)
-    return durations(start + seconds)
+    lengths = _SECONDS | {"day of year": 86_400}
+    return durations(sum(parts[part] * lengths[part] for part in parts))
 
 
 def durations(seconds: pd.Series) -> pd.Series:
@@ -128,26 +129,21 @@ def from_digits(values: pd.Series, name: str) -> pd.Series | None:
     return None
 
 
-def _readings(values: pd.Series, name: str) -> list[dict[str, pd.Series]]:
+def _readings(values: pd.Series, name: str) -> Iterator[dict[str, pd.Series]]:
+    dated = vocabulary.mentions(name, DATE_WORD)
     if not numbers.are_whole(values.to_numpy()):
         # Within one year, 2010.01 and 2010.02 are more likely hundredths.
-        dated = vocabulary.mentions_date(name) or np.ptp(values // 1) > 0
-        scaled = {"month": values * 100, "quarter": values * 10} if dated else {}
-        return [
-            {"year": values // 1, part: digits.round() % (100 if part == "month" else 10)}
-            for part, digits in scaled.items()
-            if np.allclose(digits, digits.round(), rtol=0, atol=1e-6)
-        ]
-    length = len(f"{values.max():.0f}")
-    if length == 6 and vocabulary.mentions_week(name):
-        return [_split(values, {"week": 2})]
-    readings = [_split(values, _DIGITS[length])] if length in _DIGITS else []
-    if length == 5 and vocabulary.mentions_date(name) and values.nunique() > 1:
-        readings.append(_split(values, {"quarter": 1}))
-    if length == 6 and "yymmdd" in name.lower():
-        parts = _split(values, _DIGITS[8])
-        readings = [parts | {"year": with_century(parts["year"])}]
-    return readings
+        for part, count in (("month", 2), ("quarter", 1)) if dated or np.ptp(values // 1) else ():
+            if np.allclose(digits := values * 10**count, digits.round(), rtol=0, atol=1e-6):
+                yield _split(digits.round(), {part: count})
+    elif (length := len(f"{values.max():.0f}")) == 6 and vocabulary.mentions(name, WEEK_WORD):
+        yield _split(values, {"week": 2})
+    elif length in _DIGITS and (length > 5 or (dated and values.nunique() > 1)):
+        if length != 6 or "yymmdd" not in name.lower():
+            yield _split(values, _DIGITS[length])
+        if length == 6 and dated:
+            parts = _split(values, _DIGITS[8])
+            yield parts | {"year": with_century(parts["year"])}
 
 
 def _split(values: pd.Series, digits: Mapping[str, int]) -> dict[str, pd.Series]:

@@ -6,7 +6,9 @@ from contextlib import suppress
 
 import pandas as pd
 
-from echofold.io import dates, markers, numbers, vocabulary
+from echofold.data import markers
+from echofold.io import dates, numbers, vocabulary
+from echofold.io.lines import split
 from echofold.io.table import Sampling
 
 Row = Sequence[str]
@@ -22,10 +24,49 @@ _SECONDS |= {"ns": 1e-9, "ps": 1e-12, "min": 60, "minute": 60, "h": 3600, "hour"
 _SECONDS |= {"d": 86_400, "day": 86_400}
 _HERTZ = {"": 1, "hz": 1, "khz": 1e3, "sa/s": 1, "s/s": 1, "ksa/s": 1e3, "msa/s": 1e6, "gsa/s": 1e9}
 _QUANTITY = re.compile(r"([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*([^\W\d][\w/]*)?")
+_WIDE_SPACE = re.compile(r"\s{2,}|\t")  # It tells names of several words apart.
 _LEGENDS = {  # A line that names one column, and the number that it gives to the first column.
     re.compile(r'@\s*s(\d+)\s+legend\s+"(.*)"'): -1,
     re.compile(r"(?i)\W*col(?:umn)?\.? ?(\d+)\s*[:=]\s*(.+)"): 1,
 }
+
+
+def names_and_units(
+    row: Row, below: Sequence[Row], above: Sequence[str], separator: str, width: int
+) -> tuple[Row, Row]:
+    """From the header `row` and those `below` it, or else from the comments `above` the data."""
+    units = _units_in(below)
+    if row and separator != " ":
+        return row, units
+    # R leaves the column of row names out of the header. Any other mismatch is a title.
+    if row and (lacking := width - len(names := _with_units_joined(row))) in (0, 1):
+        return [""] * lacking + names, units if len(units) == width else ()
+    for line in (line for line in above if row and split(line, " ") == row):
+        if len(names := _WIDE_SPACE.split(line.strip())) == width:
+            return names, ()
+    said = [line for line in above if re.search(r"\w", line)]
+    upper, lower = (_commented(line, separator, width) for line in ["", "", *said][-2:])
+    if upper and are_units(lower):
+        return upper, _units_in([lower])
+    return _legends(above, width) or lower, ()
+
+
+def _commented(line: str, separator: str, width: int) -> list[str]:
+    """The words in a comment, if it has one for each column."""
+    if not line.lstrip().startswith(("#", "%")):
+        return []
+    said = line.strip().lstrip("#%").strip()
+    between_marks = (split(said, mark) for mark in (separator, ",") if mark != " ")
+    for names in (*between_marks, _with_units_joined(split(said, " ")), _WIDE_SPACE.split(said)):
+        # After the time, channels may be named by their numbers.
+        is_timed = bool(names) and vocabulary.named(names[0], vocabulary.TIME)
+        if len(names) == width and (is_timed or not any(map(dates.is_value, names))):
+            return names
+    return []
+
+
+def _with_units_joined(words: Row) -> list[str]:
+    return re.sub(r"\n(?=[(\[])", " ", "\n".join(words)).splitlines()
 
 
 def are_units(cells: Row) -> bool:
@@ -34,14 +75,14 @@ def are_units(cells: Row) -> bool:
     return 2 * sum(map(vocabulary.is_unit, filled)) > len(filled)
 
 
-def units_in(rows: Sequence[Row]) -> list[str]:
+def _units_in(rows: Sequence[Row]) -> list[str]:
     """The unit of each column, from the first of the rows below the names that has any."""
     row = next((row for row in rows if any(map(vocabulary.is_unit, row))), ())
     bare = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) for cell in row)
     return ["" if unit == "-" or numbers.is_number(unit) else unit for unit in bare]
 
 
-def legends(lines: Sequence[str], width: int) -> list[str]:
+def _legends(lines: Sequence[str], width: int) -> list[str]:
     """Names that are given a line each, as Grace and many simulation codes do."""
     text, names = "\n".join(lines), {}
     for axis, label in re.findall(r'@\s*([xy])axis\s+label\s+"(.*)"', text):
@@ -58,7 +99,14 @@ def declared_markers(above: Sequence[str], below: Sequence[str]) -> list[float]:
     pattern = r"(?i)(?:missing|fill.?value|no.?data).*?(?<![\w.-])(-?\d+(?:\.\d+)?)\W*$"
     said = [found[1] for line in (*above, *below) if (found := re.search(pattern, line[:300]))]
     values = (numbers.parse(text, ".") for text in (*said, *below))
-    return [value for value in values if value and (value < 0 or markers.is_usual(value))]
+    return [value for value in values if value and (value < 0 or markers.are_usual(value))]
+
+
+def setting(line: str, separator: str) -> list[str]:
+    """The cells of a line above the data. Spaces alone do not divide a key, nor its value."""
+    if separator in line and separator != " ":
+        return [cell.strip(' "') for cell in line.split(separator)]
+    return re.split(r"[,;]\s|\t|(?<=[^\W\d])\s+(?=[-+.]?\d)", line.strip())
 
 
 def sampling(rows: Sequence[Row]) -> Sampling | None:
