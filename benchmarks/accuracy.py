@@ -103,27 +103,17 @@ def print_duels(rows):
         print(f"| {row} | {len(runs)} | {' | '.join(f'{c:.3g}' for c in cells)} |")
 
 
-def against_baselines(task):
-    model, _ = fit(task, seed=0)
-    known, truth = task.observed[: task.train], task.windows()
-
-    def error(rival):
-        misses = rival.forecast_from(task.observed, task.origins, task.steps) - truth
-        return np.sqrt(np.mean((misses / known.std(axis=0)) ** 2))
-
+def cover(task):
+    model, truth = fit(task, seed=0)[0], task.windows()
     bounds = [model.forecast_interval(task.steps, 0.9, task.observed[:o]) for o in task.origins]
     lower, upper = np.swapaxes(bounds, 0, 1)
-    linear, nearest = (error(rival.fit(known)) for rival in (ef.Linear(), ef.NearestWindow()))
-    coverage = np.mean((lower <= truth) & (truth <= upper))
-    return [error(model), linear, nearest, error(model) / min(linear, nearest), coverage]
+    return np.mean((lower <= truth) & (truth <= upper))
 
 
-def print_measured(folder):
-    print("\n| Series | Steps | RMSE | Linear | Copying | Ratio | 90% interval covers |")
-    print("|---" * 7 + "|")
-    for name, task in tasks.measured(folder):
-        cells = kept("echofold", name, partial(against_baselines, task))
-        print(f"| {name} | {task.steps} | {' | '.join(f'{c:.3f}' for c in cells)} |", flush=True)
+def print_cover(folder):
+    print("\n| Santa Fe B | 90% interval covers |\n|---|---|")
+    for name, task in tasks.sleep(folder):
+        print(f"| {name} | {kept('echofold', name, partial(cover, task)):.0%} |", flush=True)
 
 
 def open_loop(task):
@@ -151,7 +141,7 @@ def main():
     rows = duels(options.data, options.every)
     runs = [run for row in rows.values() for run in row]
     if options.only != "peer":
-        print_measured(options.data)
+        print_cover(options.data)
         print_open_loop(options.data)
         list(map(our_result, runs))
     if options.only != "echofold":

@@ -98,24 +98,18 @@ def laser(folder):
     return Task(series, series, 7000, np.arange(7000, 9601, 65), 400)
 
 
-def measured(folder):
-    """Real series by name, each with 60 origins in its last quarter."""
-    sunspots, sleep, ecg = (
-        ef.datasets.load(name, folder).to_numpy() for name in ("sunspots", "santafe-b", "mitbih")
-    )
-    found = {
-        "laser": (laser_series(folder), 100),
-        "sunspots": (sunspots[:, :1], 132),
-        "heart rate": (sleep[:, :1], 60),
-        "chest volume": (sleep[:, 1:2], 60),
-        "blood oxygen": (sleep[:, 2:3], 60),
-        "all three": (sleep[:, :3], 60),
-        "ECG": (ecg[:25_000, :1], 360),
-    }
-    for name, (series, steps) in found.items():
-        train = len(series) * 3 // 4
-        origins = np.linspace(train, len(series) - steps, 60).astype(int)
-        yield name, Task(series, series, train, origins, steps)
+def last_quarter(series, steps):
+    train = len(series) * 3 // 4
+    origins = np.linspace(train, len(series) - steps, 60).astype(int)
+    return Task(series, series, train, origins, steps)
+
+
+def sleep(folder):
+    """Santa Fe B, whose last quarter is much rougher than the rest."""
+    series = ef.datasets.load("santafe-b", folder).to_numpy()[:, :3]
+    for i, name in enumerate(["heart rate", "chest volume", "blood oxygen"]):
+        yield name, last_quarter(series[:, i : i + 1], 60)
+    yield "all three", last_quarter(series, 60)
 
 
 def open_loop(folder):

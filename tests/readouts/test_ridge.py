@@ -102,3 +102,10 @@ def test_memory_does_not_grow_with_the_states(lorenz):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * series.nbytes < len(series) * 100 * 8
+
+
+@pytest.mark.parametrize("name", ["hyper", "esn"])
+def test_presets_rarely_diverge_on_the_laser(name, laser):
+    loop = ef.preset(name, random_state=0).fit(laser[:7000]).predictor_
+    state = loop.synchronize(laser[:, None], np.linspace(7000, 9600, 40).astype(int))
+    assert np.sum(loop.roll(state, np.full((40, 100, 1), np.nan)).stable_steps < 100) <= 2

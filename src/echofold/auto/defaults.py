@@ -25,6 +25,7 @@ SENSOR_TAPS = 6  # A delay embedding from which such a variable is inferred.
 FOLD_EDGES = 0, 1 / 3, 2 / 3, 1  # The search validates on the last fold alone.
 SEARCH_ORIGINS, FOLD_ORIGINS = 40, 48  # Enough that chance moves a score less than size does.
 SEARCH_STEPS = 256  # By then the error has grown enough to rank even models of clean data.
+SEARCH_VALUES = 100_000  # In all those forecasts. It shortens them from nine variables on.
 FEWEST_STEPS = 24  # Fewer would not show that a loop is unstable.
 CLEAN_STEPS = 3000  # Models of clean data can hold for longer than the default horizon.
 HELD_SAMPLES = 4000  # The most that all candidates are compared on.

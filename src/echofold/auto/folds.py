@@ -36,6 +36,12 @@ class Folds:
         )
         return [replace(held, noise=self.traits.noise) for held in sets]
 
+    def brief_sets(self, origins: int, steps: int) -> list[ValidationSet]:
+        """With fewer and shorter forecasts where many variables give as much evidence."""
+        share = min(1, defaults.SEARCH_VALUES / (origins * steps * self.traits.variables)) ** 0.5
+        shorter = max(min(steps, defaults.FEWEST_STEPS), int(steps * share))
+        return self.sets(max(4, int(origins * share)), shorter)
+
     def train(self, models: Sequence[Model]) -> list[list[Predictor]]:
         """Each model's predictor for each fold, or none if the data of any fold defeat it."""
         count, found = len(self.spans), task_map(self._attempt, list(product(models, self.spans)))

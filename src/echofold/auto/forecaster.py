@@ -119,14 +119,13 @@ class AutoForecaster(Model):
             checks.number("time_budget", self.time_budget, 0, above=True)
         checks.number("effort", self.effort, 0, 100, above=True)
         checks.flag("verbose", self.verbose)
-        for name, kind, test in [
-            ("families", "subclasses of ef.Family", lambda item: callable(item)),
-            ("candidates", "models", lambda item: isinstance(item, Model)),
-            ("covariates", "columns' names or places", lambda item: isinstance(item, Hashable)),
+        for name, kind, wanted in [
+            ("families", "subclasses of ef.Family", type),
+            ("candidates", "models", Model),
+            ("covariates", "columns' names or places", Hashable),
         ]:
-            if not isinstance(items := getattr(self, name), list | tuple) or not all(
-                map(test, items)
-            ):
+            items = getattr(self, name)
+            if not isinstance(items, list | tuple) or not all(isinstance(i, wanted) for i in items):
                 raise SettingError(f"{name} must be a list of {kind}, but got {items!r}.")
 
     def _targets(self, schema: Schema) -> tuple[int, ...] | None:

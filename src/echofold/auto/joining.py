@@ -30,7 +30,7 @@ def best_joined(
     models: list[Model], folds: Folds, steps: int
 ) -> tuple[list[Model], list[Predictor]]:
     """Test the finalists on every fold. Returns the best few, and their joined loop in each."""
-    sets, fitted = folds.sets(defaults.FOLD_ORIGINS, steps), folds.train(models)
+    sets, fitted = folds.brief_sets(defaults.FOLD_ORIGINS, steps), folds.train(models)
 
     def loops_of(members: Sequence[int]) -> list[Predictor]:
         by_fold = zip(*(fitted[i] for i in members), strict=True)

@@ -52,15 +52,10 @@ class Part(NamedTuple):
 
     def __str__(self) -> str:
         if not self.models:
-            return "the same, fed its own errors"
-        several = f"{len(self.models)} joined models, of which the best is " * (
-            len(self.models) > 1
-        )
-        slower = (
-            f", on means of {self.view.stride} samples"
-            if self.view and self.view.stride > 1
-            else ""
-        )
+            return "the reservoirs, fed their own errors"
+        count, stride = len(self.models), self.view.stride if self.view else 1
+        several = f"{count} joined models, of which the best is " if count > 1 else ""
+        slower = f", on means of {stride} samples" if stride > 1 else ""
         return several + self.models[0]._describe() + slower
 
 
@@ -72,11 +67,10 @@ def trained(parts: list[Part], data: Data, effort: float) -> list[Predictor]:
     fitted, found = iter(thread_map(lambda job: job[0].train(*job[1:]), jobs)), list[Predictor]()
     for part, own in zip(parts, shares, strict=True):
         members = [next(fitted) for _ in part.models]
-        found.append(
-            StochasticLoop(found[0], part.noise)
-            if part.noise
-            else part.assembled(members, own, data)
-        )
+        if part.noise:
+            found.append(StochasticLoop(found[0], part.noise))
+        else:
+            found.append(part.assembled(members, own, data))
     return found
 
 

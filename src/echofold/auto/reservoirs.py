@@ -30,6 +30,10 @@ class Found(NamedTuple):
     folds: Folds | None = None
     loops: Sequence[Predictor] = ()  # The models joined in each fold, if they earned that test.
 
+    @property
+    def clean(self) -> bool:
+        return self.folds is not None and self.folds.traits.clean
+
 
 @dataclass(eq=False)
 class Reservoirs:
@@ -60,6 +64,7 @@ class Reservoirs:
 
     def _survey(self, search: ReservoirSearch) -> None:
         began = time.monotonic()
+        search.deadline = began + (self.time_budget or np.inf) / 2
         search.survey()
         if self.time_budget is not None:
             # The machine's speed shows best in a second survey, which has nothing to compile.

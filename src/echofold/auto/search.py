@@ -1,6 +1,7 @@
 """Searching the families of reservoir: what a trial is scored on, and how large models grow."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -50,10 +51,15 @@ class ReservoirSearch:
         return _validated(self._validation(), model)[1].score
 
     def _first_look(self, unskew: bool) -> list[Trial]:
-        traits = replace(self.folds.traits, unskew=unskew)
+        traits, began = replace(self.folds.traits, unskew=unskew), time.monotonic()
         families = FourierFeatures(traits), Recurrent(traits)
         plans = [(family, params) for family in families for params in family.starts()]
-        return ranked(self._search().evaluate(plans, self._rungs()[0].size))
+        search, size = self._search(), self._rungs()[0].size
+        found = search.evaluate(plans[:2], size)
+        # All the rest would take several times as long, so a time budget may not allow them.
+        if time.monotonic() + len(plans) / 2 * (time.monotonic() - began) < self.deadline:
+            found += search.evaluate(plans[2:], size)
+        return ranked(found)
 
     def _rungs(self) -> list[Rung]:
         sizes = np.multiply(defaults.SIZES, self.effort**defaults.SIZE_POWER)
@@ -65,7 +71,7 @@ class ReservoirSearch:
 
     def _validation(self) -> ValidationSet:
         steps = min(self.steps, 1 + self.folds.room // 3)
-        return self.folds.sets(defaults.SEARCH_ORIGINS, steps)[-1]
+        return self.folds.brief_sets(defaults.SEARCH_ORIGINS, steps)[-1]
 
     def _search(self) -> Search:
         objective = partial(task_map, partial(_validated, self._validation()))

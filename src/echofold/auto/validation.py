@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,22 +32,18 @@ class Split:
 
     @classmethod
     def of(cls, data: Data, most: int) -> Self:
-        measured = [
-            _measured_rows(record[:, : data.variables], 5 * most) for record in data.despiked
-        ]
+        measured = [_measured_rows(own[:, : data.variables], 5 * most) for own in data.despiked]
         if (count := max(map(len, measured))) < defaults.FEWEST_SAMPLES:
             raise DataError(
                 f"Too few samples: the series has {count}, and choosing a model takes at least "
                 f"{defaults.FEWEST_SAMPLES}. Give more, one row a time step."
             )
         share = min(1 / 5, most / sum(map(len, measured)))
-        rows = {
-            i: own[-held:] for i, own in enumerate(measured) if (held := int(share * len(own))) > 1
-        }
+        held = [int(share * len(own)) for own in measured]
+        rows = {i: own[-held[i] :] for i, own in enumerate(measured) if held[i] > 1}
         rows = rows or {int(np.argmax([len(own) for own in measured])): max(measured, key=len)[-4:]}
-        early = (
-            [r[: rows[i][0]] if i in rows else r for i, r in enumerate(own)] for own in data[:2]
-        )
+        stops = {i: own[0] for i, own in rows.items()}
+        early = ([record[: stops.get(i)] for i, record in enumerate(own)] for own in data[:2])
         return cls(Data(next(early), next(early), data.variables), data.despiked, rows)
 
     @property
@@ -56,15 +53,10 @@ class Split:
     def validation(self, origins: int, steps: int, counted: Mask) -> ValidationSet:
         """Forecasts start just after a measured row, since any model does badly from a gap."""
         spans = [Span(i, int(own[0]), int(own[-1]) + 1) for i, own in self.rows.items()]
-        starts = [
-            s._replace(start=int(r))
-            for s in spans
-            for r in [s.start, *self.rows[s.record][:-1] + 1]
-        ]
+        starts = [Span(i, int(r), b) for i, a, b in spans for r in [a, *self.rows[i][:-1] + 1]]
         picks = np.unique(np.linspace(0, len(starts) - 1, origins).round().astype(int))
-        deviations = (
-            deviations_of([self.whole[i][a:b] for i, a, b in spans], len(counted)) * counted
-        )
+        held = [self.whole[i][a:b] for i, a, b in spans]
+        deviations = deviations_of(held, len(counted)) * counted
         return ValidationSet.at(self.whole, spans, [starts[i] for i in picks], steps, deviations)
 
 
@@ -94,9 +86,8 @@ class Comparison:
 
     @property
     def leads(self) -> Integers:
-        return np.unique(
-            np.geomspace(1, self.held.steps, defaults.SCORED_LEADS).round().astype(int)
-        )
+        spread = np.geomspace(1, self.held.steps, defaults.SCORED_LEADS)
+        return np.unique(spread.round().astype(int))
 
     def enter(self, parts: list[Part]) -> None:
         """Train and test them. One that the data defeat stays out, unless it is the user's."""
@@ -107,10 +98,8 @@ class Comparison:
         if isinstance(predictor, Probabilistic):
             state, future = self.held.synchronize(predictor), self.held.future()
             found = predictor.quantiles(state, future)
-            forecast = (
-                predictor.roll(state, future).values if predictor.own_mean else mean_of(found)
-            )
-            return Entry(part, predictor, forecast, found[:, :, self.leads - 1], None)
+            mean = predictor.roll(state, future).values if predictor.own_mean else mean_of(found)
+            return Entry(part, predictor, mean, found[:, :, self.leads - 1], None)
         errors = self.calibrator.errors([self.dense.forecast(predictor).values], [self.dense])
         conformal, forecast = Conformal(errors), self.held.forecast(predictor).values
         found = conformal.around(forecast, self.calibrator.present(self.held), LEVELS)
@@ -118,28 +107,21 @@ class Comparison:
 
     def backtest(self, forecast: Floats) -> Backtest:
         """With each record in its own deviations, so that large series count no more."""
-        moving, test = np.sign(self.held.deviations), self.held.backtest(forecast)
-        return replace(
-            test, truth=test.truth / self._units, forecast=forecast / self._units, deviations=moving
-        )
+        test = self.held.backtest(forecast / self._units)
+        return replace(test, truth=test.truth / self._units, deviations=np.sign(test.deviations))
 
     def evidence(self, entries: list[Entry], variables: Integers) -> Evidence:
         units, leads = self._units[..., variables], self.leads
-        quantiles = np.array(
-            [entry.quantiles[..., variables] / units[:, None] for entry in entries]
-        )
+        quantiles = np.array([own.quantiles[..., variables] for own in entries]) / units[:, None]
         truth = self.held.truth[:, leads - 1][..., variables] / units
-        return Evidence(
-            leads, quantiles, truth, sum(span.stop - span.start for span in self.held.spans)
-        )
+        samples = sum(span.stop - span.start for span in self.held.spans)
+        return Evidence(leads, quantiles, truth, samples)
 
-    @property
+    @cached_property
     def _units(self) -> Floats:
         held, variables = self.held, self.early.variables
         own = {i: deviations_of([held.records[i][a:b]], variables) for i, a, b in held.spans}
-        units = np.concatenate(
-            [np.tile(own[i], (len(rows), 1, 1)) for i, rows in held.origins.items()]
-        )
+        units = np.array([[own[i]] for i, rows in held.origins.items() for _ in rows])
         return np.where(units > 0, units, np.where(held.deviations > 0, held.deviations, 1))
 
     def _attempt(self, part: Part) -> Entry | None:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
 from echofold.auto import defaults
-from echofold.auto.candidates import SEARCHED, STRUCTURAL, UNCONDITIONAL
+from echofold.auto.candidates import SEARCHED, UNCONDITIONAL
 from echofold.auto.plan import Plan
 from echofold.auto.stacking import Weights
 from echofold.auto.validation import Comparison, Entry
@@ -20,17 +21,26 @@ _ALL = slice(None)
 
 def is_dynamical(comparison: Comparison) -> bool:
     """Whether the reservoirs explain much, at some lead time, that linear models cannot."""
-    if SEARCHED not in comparison.entries:
-        return False
-    names = [
-        n for n in (UNCONDITIONAL, STRUCTURAL, "linear", "long linear") if n in comparison.entries
-    ]
-    own, *others = (
-        _by_band(comparison.backtest(comparison.entries[n].forecast)) for n in (SEARCHED, *names)
-    )
-    linear = np.min(others, axis=0).clip(max=1)
+    own, linear = _beside_linear(comparison)
     far_better = (own < linear * defaults.NONLINEAR_RATIO) & (linear > 0.1)
     return bool(far_better.any() or (linear - own).max() > defaults.NONLINEAR_SHARE)
+
+
+def is_nonlinear(comparison: Comparison) -> bool:
+    """Whether they have half the squared error at most lead times, however small both are."""
+    own, linear = _beside_linear(comparison)
+    return bool(np.mean(own < linear / 2) > 0.5)
+
+
+def _beside_linear(comparison: Comparison) -> tuple[Floats, Floats]:
+    """The reservoirs' squared errors by band, and the least of the quick models', all linear."""
+    errors = {
+        name: _by_band(comparison.backtest(entry.forecast))
+        for name, entry in comparison.entries.items()
+        if not name.startswith("candidate")
+    }
+    own = errors.pop(SEARCHED, np.array(np.inf))
+    return own, np.min(list(errors.values()), axis=0).clip(max=1)
 
 
 def _by_band(test: Backtest) -> Floats:
@@ -55,16 +65,14 @@ class Weighting:
         entries = [entry for entry, use in zip(self._entries, used, strict=True) if use]
         plan = Plan([entry.part for entry in entries], leads, weights[:, used], self.free_beyond)
         members = tuple(entry.conformal for entry in entries)
-        return plan, None if self.clean else Stack(
-            members, stack.leads, stack.weights[:, used], stack.widths
-        )
+        margins = Stack(members, stack.leads, stack.weights[:, used], stack.widths)
+        return plan, None if self.clean else margins
 
     def cross_fitted(self) -> Backtest:
         """Each half of the origins, forecast with the weights that the other half chose."""
-        halves = np.s_[: len(self._forecasts[0]) // 2], np.s_[len(self._forecasts[0]) // 2 :]
-        pieces = [
-            self._blend(*self._weights(other)[1], own) for own, other in (halves, halves[::-1])
-        ]
+        middle = self._forecasts.shape[1] // 2
+        pairs = permutations([slice(middle), slice(middle, None)])
+        pieces = [self._blend(*self._weights(other)[1], own) for own, other in pairs]
         return self.comparison.backtest(np.concatenate(pieces))
 
     @cached_property
@@ -81,16 +89,12 @@ class Weighting:
         stack = self._stacked(origins)
         if self.free_beyond is not None:
             return stack, self._alone_at_first(stack, origins)
-        errors, plain = (
-            self._errors(self._blend(stack.leads, stack.weights), origins),
-            self._only(UNCONDITIONAL),
-        )
+        errors = self._errors(self._blend(stack.leads, stack.weights), origins)
+        plain = self._only(UNCONDITIONAL)
         mean = self._errors(self._blend(np.ones(1), plain), origins)
         # Where nothing is gained on the mean, a forecast that wanders would only mislead.
-        if np.all(
-            errors.cumsum()
-            > mean.cumsum() * (1 - defaults.SMALLEST_GAIN / np.arange(1, len(mean) + 1) ** 0.25)
-        ):
+        chance = defaults.SMALLEST_GAIN / np.arange(1, len(mean) + 1) ** 0.25
+        if np.all(errors.cumsum() > mean.cumsum() * (1 - chance)):
             return stack, (np.ones(1), plain)
         return stack, (stack.leads, stack.weights)
 
@@ -99,9 +103,8 @@ class Weighting:
             return Weights(np.ones(1), self._only(UNCONDITIONAL), np.ones((1, 1)))
         every: Integers = np.arange(self._forecasts.shape[3])
         shared = len(every) > defaults.FEW_VARIABLES
-        evidence = self.comparison.evidence(
-            self._entries, every[:: 1 + shared * len(every) // defaults.FEW_VARIABLES]
-        )
+        some = every[:: 1 + shared * len(every) // defaults.FEW_VARIABLES]
+        evidence = self.comparison.evidence(self._entries, some)
         prior = np.array([entry.part.prior for entry in self._entries])
         return evidence.at(origins).fit(prior + 1e-9 * (not prior.any()), shared)
 
@@ -115,19 +118,14 @@ class Weighting:
         lasts = [backtest(f).valid_steps()[origins].mean() for f in (blended, self._forecasts[0])]
         if lasts[0] >= lasts[1] and not self.clean:
             return stack.leads, stack.weights
-        own, rivals = (
-            self._errors(self._forecasts[0], origins),
-            [_squares(t, origins) for t in self.baselines.values()],
-        )
-        last = 1 + np.flatnonzero(own.cumsum() < np.min(np.cumsum(rivals, axis=1), axis=0)).max(
-            initial=0
-        )
+        own = self._errors(self._forecasts[0], origins).cumsum()
+        rivals = [_squares(test, origins).cumsum() for test in self.baselines.values()]
+        last = 1 + np.flatnonzero(own < np.min(rivals, axis=0)).max(initial=0)
         alone = self._only(SEARCHED) * np.ones_like(stack.weights[:1])
         if last >= len(own):
             return np.ones(1), alone
-        later = np.append(
-            defaults.HANDOVER * last, stack.leads[stack.leads > defaults.HANDOVER * last]
-        )
+        handed_over = defaults.HANDOVER * last
+        later = np.append(handed_over, stack.leads[stack.leads > handed_over])
         rest = along_leads(stack.leads, stack.weights, int(later[-1]))[later.astype(int) - 1]
         return np.append(last, later), np.vstack([alone, rest])
 
@@ -144,7 +142,5 @@ class Weighting:
 
 def _squares(test: Backtest, origins: slice) -> Floats:
     """The mean squared error at each lead, from some of the origins."""
-    return (
-        replace(test, truth=test.truth[origins], forecast=test.forecast[origins]).nrmse_by_lead()
-        ** 2
-    )
+    some = replace(test, truth=test.truth[origins], forecast=test.forecast[origins])
+    return some.nrmse_by_lead() ** 2

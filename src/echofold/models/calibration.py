@@ -43,17 +43,12 @@ class Calibrator:
         """A dynamical system's errors depend on where it is, and not on how fast it has moved."""
         rows = max(30, min(4 * _KEPT_SAMPLES, _KEPT_VALUES // variables) // len(records))
         pieces = [record[-rows:, :variables] for record in records]
-        samples, adaptive = np.concatenate(pieces), adaptive and variables <= MOST_SEPARATE
+        samples = np.concatenate(pieces)
         within = np.mean([deviations_of([piece], variables) for piece in pieces], axis=0)
-        one_level = len(pieces) == 1 or bool(
-            np.all(deviations_of([samples], variables) <= 1.3 * within)
-        )
-        adaptive |= not one_level and variables <= MOST_SEPARATE
-        return cls(
-            samples,
-            LocalVolatility.of(samples) if adaptive else LocalVolatility.steady(),
-            one_level,
-        )
+        one_level = bool(np.all(deviations_of([samples], variables) <= 1.3 * within))
+        if (adaptive or not one_level) and variables <= MOST_SEPARATE:
+            return cls(samples, LocalVolatility.of(samples), one_level)
+        return cls(samples, LocalVolatility.steady(), one_level)
 
     def present(self, held: ValidationSet) -> Present:
         variables, rows = self.samples.shape[1], self.volatility.needs
@@ -65,9 +60,8 @@ class Calibrator:
         steps, batches = max(held.steps for held in sets), []
         for forecast, held in zip(forecasts, sets, strict=True):
             errors = (held.truth - forecast) / self.present(held).scale[:, None]
-            batches.append(
-                np.pad(errors, [(0, 0), (0, steps - held.steps), (0, 0)], constant_values=np.nan)
-            )
+            missing = (0, 0), (0, steps - held.steps), (0, 0)
+            batches.append(np.pad(errors, missing, constant_values=np.nan))
         unrelated = self.samples - np.random.default_rng(0).permutation(self.samples)
         samples = sum(span.stop - span.start for held in sets for span in held.spans)
         return ErrorQuantiles.of(np.vstack(batches), unrelated if self.bounded else None, samples)
@@ -77,9 +71,8 @@ class Calibrator:
         """False for a trend or a wandering level, whose ends differ by more than it varies."""
         ends = np.array_split(self.samples, 3)[::2]
         first, last = (np.nansum(e, axis=0) / (~np.isnan(e)).sum(axis=0).clip(1) for e in ends)
-        drifts = np.abs(first - last) > deviations_of([self.samples], len(first)) + 1e-9 * np.abs(
-            last
-        )
+        spread = deviations_of([self.samples], len(first)) + 1e-9 * np.abs(last)
+        drifts = np.abs(first - last) > spread
         return bool(drifts.mean() < 0.5) and self.one_level
 
     def distribution(self, margins: Conformal | Stack, last: Floats, **more: Any) -> Distribution:
@@ -108,10 +101,8 @@ class Calibrator:
         runs = simulated(loop, noise, taken(held.synchronize(loop), [0]), future, 8, 0)[..., moving]
         seen = np.nan_to_num(interpolated(self.samples[-steps:, moving]))
         pooled = np.tile(seen, (len(runs), 1)), np.concatenate(runs)
-        return bool(
-            min(metrics.histogram_similarity(*pooled), metrics.spectrum_similarity(*pooled))
-            >= _LIFELIKE
-        )
+        measures = metrics.histogram_similarity, metrics.spectrum_similarity
+        return all(measure(*pooled) >= _LIFELIKE for measure in measures)
 
 
 def innovations_of(loop: Predictor, held: ValidationSet, forecast: Floats) -> Innovations | None:
@@ -128,9 +119,8 @@ def innovations_of(loop: Predictor, held: ValidationSet, forecast: Floats) -> In
     for _ in range(3):
         runs = loop.simulate(state, held.future()[rows], noise, np.random.default_rng(0))
         found = log_error(replace(own, truth=runs + unknown).backtest(forecast[rows]).errors, 1e-34)
-        noise = replace(
-            noise, scale=float(np.clip(noise.scale * np.exp((wanted - found) / 2), 0.1, 100))
-        )
+        scale = noise.scale * np.exp((wanted - found) / 2)
+        noise = replace(noise, scale=float(np.clip(scale, 0.1, 100)))
     return noise
 
 
@@ -142,9 +132,8 @@ def calibrated(
     noise = innovations_of(predictor, held, forecast) if dynamical else None
     shared = Calibrator.of(records, len(held.deviations), adaptive=noise is None)
     noise = noise if noise and shared.is_lifelike(predictor, noise, held) else None
-    return shared.distribution(
-        Conformal(shared.errors([forecast], [held])), records[-1], noise=noise
-    )
+    margins = Conformal(shared.errors([forecast], [held]))
+    return shared.distribution(margins, records[-1], noise=noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,20 +150,16 @@ class Deferred:
         return cls(source, [np.array(record[-rows:]) for record in records[-20:]], variables)
 
     def advanced(self, samples: Floats) -> Self:
-        return self.of(
-            self.source,
-            [*self.records[:-1], np.vstack([self.records[-1], samples])],
-            self.variables,
-        )
+        records = [*self.records[:-1], np.vstack([self.records[-1], samples])]
+        return self.of(self.source, records, self.variables)
 
     @cached_property
     def result(self) -> Distribution | None:
         """From the last quarter of the records, or None if they are too short."""
         records, variables = self.records, self.variables
         spans = spans_between(records, 0.75, 1, 0)
-        if (
-            steps := min(1000, longest(spans) // 2, max(2, _FORECAST_VALUES // (8 * variables)))
-        ) < 2:
+        steps = min(1000, longest(spans) // 2, max(2, _FORECAST_VALUES // (8 * variables)))
+        if steps < 2:
             return None
         origins = int(np.clip(_FORECAST_VALUES / (steps * variables), 8, 200))
         held = ValidationSet.of(records, spans, origins, steps, deviations_of(records, variables))

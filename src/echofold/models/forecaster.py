@@ -280,7 +280,7 @@ class Forecaster(Model):
             segments += [segment._replace(system=system) for segment in own]
         noise = 0.0 if self.noise is None else checks.number("noise", self.noise, 0, 1e6)
         facts = variables, int(self.washout), noise, int(rng.integers(2**63)), self.device
-        return Examples(network, segments, *facts, noise_factors=(1,) * (self.noise is None))
+        return Examples(network, segments, *facts, noise_factors=() if self.noise is None else None)
 
     def _check(self) -> None:
         check_part("reservoir", self.reservoir, "build")

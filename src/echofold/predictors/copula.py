@@ -15,9 +15,7 @@ from echofold.support.arrays import Floats
 
 _SCORES = np.linspace(-3.6, 3.6, 145)
 _LONGEST_ORDER = 750  # Two years of days, or two weeks of half hours.
-_MOST_FACTORS = (
-    32  # More variables than this share one short autoregression, and have no surrogate.
-)
+_MOST_FACTORS = 32  # More variables share one short autoregression, and have no surrogate.
 _ITERATIONS = 12
 _TRENDING = 0.8  # A correlation with time, above which the future will not look like the past.
 
@@ -39,16 +37,12 @@ class Copula:
         margins = None if wide else np.nan_to_num(np.nanquantile(values, ndtr(_SCORES), axis=0).T)
         scores = _standard(values) if margins is None else _scores(values, margins)
         columns = [scores[:, :: 1 + scores.shape[1] // 100].T.ravel()] if wide else scores.T
-        polynomials, deviations = map(
-            np.array, zip(*(_yule_walker(c, order) for c in columns), strict=True)
-        )
-        mixing = (
-            _factors(_filtered(polynomials, scores[None], inverse=True)[0, order:])
-            * deviations[:, None]
-        )
-        trend = np.abs(
-            _standard(np.arange(len(scores), dtype=float)[:, None]).T @ _standard(scores)
-        ) / len(scores)
+        fits = [_yule_walker(column, order) for column in columns]
+        polynomials, deviations = map(np.array, zip(*fits, strict=True))
+        innovations = _filtered(polynomials, scores[None], inverse=True)[0, order:]
+        mixing = _factors(innovations) * deviations[:, None]
+        times = _standard(np.arange(len(scores), dtype=float)[:, None])
+        trend = np.abs(times.T @ _standard(scores)) / len(scores)
         if wide or not one_level or trend.max() > _TRENDING:
             return cls(polynomials, mixing, None, None)
         spectra = np.array([_yule_walker(column, order)[0] for column in _standard(values).T])

@@ -185,7 +185,7 @@ class Gated(GradientTrained):
         return "a gate over ridge experts"
 
     def train(self, examples: Examples) -> AttentionHead:
-        factors = _EXPERT_NOISES if examples.noise_factors else ()
+        factors = None if examples.noise_factors is None else _EXPERT_NOISES
         systems = replace(examples, noise_factors=factors).by_system()
         experts = np.vstack([head.weights for head in thread_map(self.experts.train, systems)])
         network, *_, losses = self._learn(systems, 0, _GATE_LEAK)

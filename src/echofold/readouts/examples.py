@@ -79,8 +79,8 @@ class Examples:
     seed: int = 0
     device: str = CPU  # Where a readout does its arithmetic.
     filler: Head | None = None
-    # Where the training noise is open, multiples of the one-step error that are worth trying.
-    noise_factors: tuple[float, ...] = ()
+    # Multiples of the one-step error to try as the training noise in any case. None fixes `noise`.
+    noise_factors: tuple[float, ...] | None = None
     # The state after each block, up to where the latest pass has come. Copies share the list.
     states: deque[State] = field(default_factory=lambda: deque(maxlen=_STATES_KEPT))
 

@@ -1,6 +1,5 @@
 """The ridge readout."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -23,6 +22,9 @@ _VALIDATED_FROM, _ORIGINS, _STEPS = 0.8, 32, 150
 _GAP_REFITS = 2
 # A one-step error, in standard units, below which the solver's own rounding matters.
 _EXACT = 1e-12
+# For a loop that diverges: the training noises to try, in one-step errors, and the cost of each
+# divergence in runs that are long enough to show a rare one.
+_STEADYING_NOISES, _DIVERGENCE_COST, _STRICT_STEPS = (0, 1, 3, 8), 3.0, 1000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,7 +94,7 @@ class Ridge(Readout):
                 else:
                     summary, penalty = _chosen_in_open_loop(regression, examples)
                 head = regression.solve(summary, penalty, examples.autoregressive)
-                examples = replace(examples, filler=head, noise_factors=())
+                examples = replace(examples, filler=head, noise_factors=None)
             if self.refine:
                 head = regression.refined(head, examples, penalty)
         facts = {"summary": summary, "penalty": penalty, "training_noise": examples.noise}
@@ -145,8 +147,13 @@ def _chosen_in_closed_loop(
     """Choose the penalty, and any open training noise, and then fold the last fifth in too."""
     validation = _last_fifth(examples)
     tried = [(examples, *_validated(regression, examples, validation))]
-    for noise in _noises(tried[0][1].scores, examples.noise_factors):
-        noisy = replace(examples, noise=noise)
+    quiet, factors = tried[0][1].scores, examples.noise_factors
+    if quiet.diverges and factors is not None:
+        validation = validation.strict(_STRICT_STEPS, _DIVERGENCE_COST)
+        tried, factors = [], (*factors, *_STEADYING_NOISES)
+    # Noise the size of its own errors shows a model the states that it will stray into.
+    for factor in sorted(set(factors or ())):
+        noisy = replace(examples, noise=quiet.first_error * factor)
         tried.append((noisy, *_validated(regression, noisy, validation)))
     tried.sort(key=lambda found: -found[1].scores.score)
     lasting = (found for found in tried if len(tried) == 1 or penalties.lasts(found[1], validation))
@@ -154,15 +161,6 @@ def _chosen_in_closed_loop(
     summary = regression.summarise(examples.only(validation.held()), best.penalty, summary)
     solve = partial(regression.solve, summary)
     return examples, summary, penalties.steady_penalty(solve, best, validation)
-
-
-def _noises(quiet: Scores, factors: Sequence[float]) -> list[float]:
-    """Noise the size of its own errors shows a model the states that it will stray into.
-
-    That one level only steadies a loop, so it is tried only on one that diverges.
-    """
-    wanted = quiet.diverges or len(factors) > 1
-    return [quiet.first_error * factor for factor in factors if wanted]
 
 
 def _chosen_in_open_loop(regression: Regression, examples: Examples) -> tuple[Summary, float]:

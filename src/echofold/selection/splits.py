@@ -68,6 +68,7 @@ class ValidationSet:
     inputs: Floats  # (origin, step, input)
     deviations: Floats  # What errors are measured in.
     noise: float = 0.0  # The least one-step error that any model can reach, if that is known.
+    divergence_cost: float = 1.0  # Taken from the score of each forecast that diverges.
 
     @classmethod
     def of(
@@ -108,6 +109,13 @@ class ValidationSet:
         origins = {0: lead * np.arange(1, len(pasts) + 1)}
         return replace(self, records=[pasts.reshape(-1, pasts.shape[2])], origins=origins)
 
+    def strict(self, steps: int, divergence_cost: float) -> Self:
+        """With runs that go on past the truth, only to see whether they diverge."""
+        more = (0, 0), (0, max(0, steps - self.steps)), (0, 0)
+        truth = np.pad(self.truth, more, constant_values=np.nan)
+        inputs = np.pad(self.inputs, more, mode="symmetric")
+        return replace(self, truth=truth, inputs=inputs, divergence_cost=divergence_cost)
+
     def training(self) -> list[Floats]:
         return outside(self.records, self.spans)
 
@@ -145,7 +153,7 @@ class ValidationSet:
         first, diverged = errors[:, 0][~np.isnan(errors[:, 0])], forecast.stable_steps < self.steps
         # Near the noise, a smaller error says little about how long a forecast will hold.
         floor = min(0.05, 10 * self.noise**2) or 1e-34
-        score = -log_error(errors, floor) - float(diverged.mean())
+        score = -log_error(errors, floor) - self.divergence_cost * float(diverged.mean())
         first_error = float(np.sqrt(np.mean(first**2))) if first.size else 1.0
         return Scores(score, first_error, bool(diverged.any()))
 
