@@ -46,7 +46,7 @@ def test_a_saved_model_continues_the_file_that_it_is_given(run, record, tmp_path
 
 def test_backtest_scores_the_model_beside_the_baselines(run, record):
     scores = table(run("backtest", record, "--model", "esn", "--steps", 100)[1])
-    assert list(scores.index) == ["esn", "mean", "persistence", "linear", "nearest"]
+    assert list(scores.index) == ["esn", "mean", "persistence", "linear", "nearest", "seasonal"]
     assert scores.nrmse.idxmin() == "esn"
     assert scores.mean_valid_steps.esn == 100
 
@@ -67,6 +67,17 @@ def test_hyper_forecasts_the_laser(run, laser, tmp_path):
         ("forecast lorenz.csv --steps 5 --model lorenz.csv", "not an echofold model"),
         ("forecast lorenz.csv --steps 5 --columns w", "x"),
         ("forecast lorenz.csv --steps 5 --model esn --level 120", "--level"),
+        ("forecast lorenz.csv --steps 5 --quantiles 0.5,95", "--quantiles"),
+        ("forecast lorenz.csv --steps 5 --quantiles 1", "--quantiles"),
+        ("forecast lorenz.csv --steps 5 --quantiles 5,nan", "--quantiles"),
+        ("forecast lorenz.csv --steps 5 --quantiles low,", "--quantiles"),
+        ("forecast lorenz.csv --steps 5 --paths 0", "--paths"),
+        ("forecast lorenz.csv --steps 5000 --paths 1000000", "× paths"),
+        ("forecast lorenz.csv --steps 5 --covariates w", "--covariates"),
+        ("forecast lorenz.csv --steps 5 --covariates x,y,z", "--columns"),
+        ("forecast lorenz.csv --steps 5 --covariates y --model esn", "--model auto"),
+        ("backtest lorenz.csv --covariates y --inputs y", "two roles"),
+        ("backtest lorenz.csv --refit -1", "--refit"),
         ("forecast lorenz.csv --steps 5 --report lorenz.csv", "would overwrite"),
         ("forecast lorenz.csv --steps 5 -o ./lorenz.csv", "would overwrite"),
         ("forecast lorenz.csv --steps 5 -o absent/out.csv", "folder that exists"),

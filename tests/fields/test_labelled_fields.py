@@ -125,7 +125,7 @@ def test_the_command_names_what_is_wrong(ocean, run, tmp_path, monkeypatch):
         ("two.nc --columns wind", "the file has: sst, salt"),
         ("two.nc --columns SST --periodic-along depth", "names from ('lat', 'lon')"),
         ("two.nc --model esn", "for series, not fields"),
-        ("two.nc --level 90", "--level is for a series"),
+        ("two.nc --covariates salt", "--covariates needs --model auto on a series"),
         ("two.nc --resample 1h", "--resample is not for this field"),
         ("two.nc -o two.nc", "would overwrite"),
         ("two.nc -o old.zarr", "never replaced"),

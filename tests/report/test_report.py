@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,11 @@ import echofold as ef
 from echofold.report.pictures import as_png
 
 NAMES = ["<script>document.title='x'</script>", r"$\oops$ 温度", "=1+1"]
-SECTIONS = ["Forecast", "Error by lead time", "Attractor", "Spectrum", "Histogram", "Chosen model"]
+SECTIONS = [
+    *("Forecast", "Past forecasts", "Error by lead time"),
+    *("Attractor", "Spectrum", "Histogram", "Chosen model"),
+]
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +35,13 @@ def page(tmp_path_factory, lorenz):
 
 def test_the_page_is_whole_and_names_stay_text(page):
     text = page.read_text(encoding="utf-8")
-    assert re.findall("<h2>(.*)</h2>", text) == SECTIONS
-    assert "&lt;script&gt;" in text
+    assert re.findall("<h2>(.*)</h2>", text) == [*SECTIONS, "How the file was read"]
+    assert text.index("&lt;script&gt;") > text.index("How the file was read")
+    assert "has already seen these samples" in text
+    assert "days)" in text
     assert not re.search("<script|<b>|https?:", text)
     pictures = re.findall(r'src="data:image/png;base64,([^"]+)"', text)
-    assert len(pictures) == text.count("<img") == 5
+    assert len(pictures) == text.count("<img") == 6
     assert all(imread(io.BytesIO(base64.b64decode(p))).std() > 0.05 for p in pictures)
 
 
@@ -63,6 +70,76 @@ def test_any_model_gets_a_page_with_its_scores(lorenz, tmp_path, name):
         re.findall("<h2>(.*)</h2>", (tmp_path / "page.html").read_text(encoding="utf-8"))
         == SECTIONS
     )
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(model, series, steps, **options):
+        ef.write_report(tmp_path / "page.html", model, series, steps, **options)
+        return (tmp_path / "page.html").read_text(encoding="utf-8")
+
+    return write
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The figures of a page, in its order, without the cost of rendering them."""
+    found = []
+    monkeypatch.setattr("echofold.report.page._embedded", found.append)
+    return found
+
+
+def test_past_forecasts_come_from_a_copy_that_had_not_seen_them(lorenz, written, drawn):
+    y = lorenz[:500, 0]
+    assert "had not seen these samples" in written(ef.Linear().fit(y), y, 25)
+    lines = [line for line in drawn[1].axes[0].lines if line.get_label() == "forecast"]
+    assert [line.get_xdata()[0] for line in lines] == [400, 425, 450, 475]
+    expected = ef.Linear().fit(y[:400]).forecast_from(y, [400, 425, 450, 475], 25)
+    np.testing.assert_allclose([line.get_ydata() for line in lines], expected)
+
+
+def test_the_fan_has_the_models_quantiles_and_the_histogram_its_paths(written, drawn):
+    noise = np.random.default_rng(0).standard_normal(600)
+    model = ef.Mean().fit(noise)
+    written(model, noise, 10, level=0.95)
+    bands = drawn[0].axes[0].collections
+    assert [band.get_label() for band in bands] == ["95%", "80%", "50%"]
+    for value in model.forecast_quantiles(10, [0.025, 0.975]).ravel():
+        assert np.isclose(bands[0].get_paths()[0].vertices[:, 1], value).any()
+    data, paths = (stairs.get_data().values for stairs in drawn[4].axes[0].patches)
+    assert np.corrcoef(data, paths)[0, 1] > 0.9
+
+
+def test_trust_and_what_was_seen_are_for_the_series_given(written, drawn):
+    t = np.arange(400)
+    wave = np.sin(t / 4) + 0.1 * np.random.default_rng(0).standard_normal(400)
+    frame = pd.DataFrame({"u": np.cos(t / 4), "y": wave}, pd.date_range("2020", periods=400))
+    model = ef.AutoForecaster(effort=0.01, covariates=["u"], random_state=0).fit(frame[:200])
+    assert "later than the last that the model learned from" in written(model, frame, 5)
+    assert [panel.get_ylabel() for panel in drawn[0].axes] == ["y"]
+    frame.iloc[250:] = np.nan
+    text = written(model, frame, 40)
+    assert "The last 150 rows are empty, which leaves 0 steps" in text
+    assert "may have been fitted to these samples" in text
+
+
+def test_a_driven_model_draws_its_paths_under_past_inputs(written, drawn):
+    x, _, force = ef.simulate("duffing", 805, forcing=True, random_state=0).T
+    model = ef.Linear().fit(x[:800], force[:800])
+    text = written(model, x[:800], 5, inputs=force[800:], history_inputs=force[:800])
+    assert "a sample path of 600 steps" in text
+
+
+def test_a_model_of_format_1_has_a_fan_but_no_paths(lorenz, written, drawn):
+    model = ef.load(SAVED / "format-1" / "auto.safetensors")
+    text = written(model, model.forecast(600), 20)
+    assert "Each band of the fan" in text
+    assert "draws no sample paths" in text
+
+
+def test_a_series_too_short_to_calibrate_has_no_fan(written):
+    y = np.array([1.0, 3, 2, 5, 4, 6])
+    assert "There is no fan" in written(ef.Persistence().fit(y), y, 1)
 
 
 def test_the_disc_shows_the_units_that_the_model_has(lorenz):

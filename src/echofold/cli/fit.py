@@ -7,7 +7,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import echofold as ef
-from echofold.cli.options import MODEL, READING, File, ModelOptions, Reading, is_for_fields
+from echofold.cli.options import (
+    MODEL,
+    READING,
+    File,
+    ModelOptions,
+    Reading,
+    for_columns,
+    is_for_fields,
+)
 from echofold.cli.terminal import Scheduler, check_output, say
 from echofold.support.errors import SettingError
 
@@ -38,7 +46,8 @@ def fit(
         raise SettingError("--labels needs --model gated or --model aerc.")
     with ef.cluster(scheduler):
         if not is_for_fields(model):
-            series, inputs = zip(*map(reading.read, files), strict=True)
+            series, inputs = zip(*(reading.read(f, choice.covariates) for f in files), strict=True)
+            model = for_columns(model, series[-1])
             named = {} if labels is None else {"labels": [n.strip() for n in labels.split(",")]}
             model.fit(series, inputs if reading.inputs else None, **named)
         elif len(files) == 1:

@@ -45,14 +45,15 @@ def batches(
 
 
 def in_long_form(results: list[list[pd.DataFrame]], series: pd.DataFrame) -> list[pd.DataFrame]:
-    """Each batch's forecast and bounds as one long table each, with the ids in the file's order."""
+    """Each batch's tables as one long table of each kind, with the ids in the file's order."""
     import pandas as pd
 
     variables, group = series.attrs["variables"], series.attrs["group"]
     order, tables = _ids(series, len(group)).unique(), []
     for parts in zip(*results, strict=True):
         rows = pd.concat(io.long_form(part, variables, group).dropna(how="all") for part in parts)
-        places = order.get_indexer(rows.index.droplevel(0).to_flat_index())
+        ids = rows.index.droplevel(list(range(parts[0].index.nlevels)))  # The time, and any path.
+        places = order.get_indexer(ids.to_flat_index())
         tables.append(rows.iloc[places.argsort(kind="stable")])
     return tables
 

@@ -40,13 +40,13 @@ class Reading:
     inputs: str | None = None
     "Columns that drive the system and are known in advance, joined by commas."
 
-    def read(self, file: str) -> tuple[Any, Any]:
+    def read(self, file: str, covariates: str | None = None) -> tuple[Any, Any]:
         """The series and its known inputs, if any, after saying how the file was understood."""
         if is_field_file(file):
             raise SettingError(
                 "NetCDF and Zarr hold fields, which `forecast`, `fit` and `backtest` take."
             )
-        frame = ef.read(file, **asdict(self))
+        frame = ef.read(file, covariates=covariates, **asdict(self))
         for note in frame.attrs["notes"]:
             say(note)
         known = frame.attrs["inputs"]
@@ -115,6 +115,8 @@ class ModelOptions:
     "For auto and fields: the amount of work, relative to the default."
     time_budget: float | None = None
     "For auto: seconds to aim for."
+    covariates: str | None = None
+    "For auto: columns that help but are known only up to now, joined by commas."
     periodic: bool = False
     "For a field: the grid wraps round."
     periodic_along: str | None = None
@@ -128,6 +130,11 @@ class ModelOptions:
         model, fitted = self._named(gridded)
         if gridded and not is_for_fields(model):
             raise SettingError(f"{self.model} is a model for series, not fields. Drop --model.")
+        takes = model.fitted_.targets if fitted else "covariates" in model.get_params(deep=False)
+        if self.covariates is not None and not takes:
+            raise SettingError(
+                "--covariates needs --model auto on a series, or a model that was saved with them."
+            )
         settings = {name: getattr(self, name) for name in _NEEDS}
         along = self.periodic_along and tuple(self.periodic_along.split(","))
         settings["periodic"] = along or self.periodic or None
@@ -138,6 +145,17 @@ class ModelOptions:
                 raise SettingError(f"--{name.replace('_', '-')} needs {_NEEDS[name]}.")
             model.set_params(**{name: checked_device(value) if name == "device" else value})
         return model, fitted
+
+    def read(self, file: str, reading: Reading, model: Any) -> tuple[Any, Any]:
+        """The series with any covariates, or the field, and any known inputs."""
+        if is_for_fields(model):
+            return reading.read_field(file)
+        series, past = reading.read(file, self.covariates)
+        is_saved = self.covariates and hasattr(model, "fitted_")
+        if is_saved and _folded(series.attrs["covariates"]) != _folded(model.covariates):
+            saved = ", ".join(map(printable, model.covariates))
+            raise SettingError(f"The saved model's covariates are {saved}. Name those.")
+        return series, past
 
     def _named(self, gridded: bool) -> tuple[Any, bool]:
         from echofold.models.presets import PRESETS
@@ -172,6 +190,19 @@ _NEEDS = {
     "periodic": "a field, and a model that is yet to be fitted",
     "device": "a field or a reservoir preset. The auto model's fits are too small to gain from one",
 }
+
+
+def _folded(names: Any) -> set[str]:
+    from echofold.data.names import folded
+
+    return set(map(folded, names))
+
+
+def for_columns(model: Any, series: Any) -> Any:
+    """An unfitted model, told which columns of this series were read as covariates."""
+    if is_for_fields(model) or not (names := series.attrs["covariates"]):
+        return model
+    return model.clone(covariates=[name for name in names if name in series.columns])
 
 
 def is_for_fields(model: Any) -> bool:

@@ -142,14 +142,20 @@ def _listed(names: Collection[Hashable]) -> str:
     return ", ".join(map(printable, names))
 
 
-def write_field(path: Path, field: Any) -> None:
-    """A DataArray, or a DataFrame with a column for each cell, whole or not at all."""
-    engine, xarray = _engine(path), import_extra("xarray", "xarray")
+def as_array(field: Any) -> xr.DataArray:
+    """A DataArray, or a DataFrame with a column for each cell, as a DataArray with a name."""
+    xarray = import_extra("xarray", "xarray")
     if not isinstance(field, xarray.DataArray):
         times = field.index.tz_convert(None) if getattr(field.index, "tz", None) else field.index
         places = {"time": times.rename("time"), "x": field.columns.map(str).astype(object)}
         field = xarray.DataArray(field.to_numpy(), places, ("time", "x"))
-    dataset = field.to_dataset(name=field.name or "u").copy()
+    return field.rename(field.name or "u")
+
+
+def write_field(path: Path, field: Any) -> None:
+    """A Dataset, or whatever `as_array` takes, whole or not at all."""
+    engine, xarray = _engine(path), import_extra("xarray", "xarray")
+    dataset = (field if isinstance(field, xarray.Dataset) else as_array(field).to_dataset()).copy()
     for variable in dataset.variables.values():  # NetCDF has no booleans.
         variable.attrs = {
             k: int(v) if isinstance(v, bool) else v for k, v in variable.attrs.items()

@@ -35,6 +35,7 @@ def read(
     day_first: bool | None = None,
     sheet: str | int | None = None,
     inputs: Names = None,
+    covariates: Names = None,
 ) -> pd.DataFrame:
     """Read a series from a file, or from standard input for "-".
 
@@ -51,13 +52,14 @@ def read(
         sheet: The sheet of a workbook, the array of a MATLAB or HDF5 file, or the group of a TDMS
             file, by name or number.
         inputs: Further columns, which drive the system.
+        covariates: Further columns, which are known only up to now.
 
     Returns:
         Floats shaped (time, variable), with NaN for gaps, on an even time axis, oldest first. A
         long table has a column for each id, or for each (variable, id) if it has several
         variables, so that `stack()` turns it or its forecast back into the long form. In `attrs`,
         "notes" lists what was decided, "units" has the unit of each column that has one, and
-        "variables", "inputs" and "group" name the columns in those roles.
+        "variables", "inputs", "covariates" and "group" name the columns in those roles.
 
     Example:
         >>> import pathlib, tempfile
@@ -74,12 +76,15 @@ def read(
     markers = [str(marker).strip() for marker in _several(missing)]
     request = Request(None if sheet is None else str(sheet), decimal, markers, _several(columns))
     table = formats.load(source, request)
-    months = wide.unfolded(table, markers) if (columns, time, inputs) == (None,) * 3 else None
+    unasked = (columns, time, inputs, covariates) == (None,) * 4
+    months = wide.unfolded(table, markers) if unasked else None
     table = months or table
 
     chosen, known = _find_all(table, columns, "columns"), _find_all(table, inputs, "inputs")
-    ids = _find_all(table, group, "group")
-    free = _without(table.columns, chosen + known + ids)
+    ids, helping = _find_all(table, group, "group"), _find_all(table, covariates, "covariates")
+    if both := [column for column in helping if column in known + ids]:
+        raise DataError(f"Column {listing(both)} is given two roles. Leave it out of one option.")
+    free = _without(table.columns, chosen + helping + known + ids)
     if time is None:
         times = axis.found(table, free, ids or groups.candidates(free), day_first)
     else:
@@ -90,10 +95,11 @@ def read(
     table.notes.append(_time_note(table, times))
 
     chosen = chosen or roles.measurements(table, _without(free, ids), times.stamps, markers)
-    if not (chosen := _without(chosen, known + ids)):
+    if not (chosen := _without(chosen, helping + known + ids)):
         raise DataError(f"No variable is left. Choose the variables with {option('columns')}.")
-    frame = arranging.indexed(roles.variables(table, chosen + known, markers), times, ids)
+    frame = arranging.indexed(roles.variables(table, chosen + helping + known, markers), times, ids)
     table.notes.append(f"Variable{'s' * (len(chosen) > 1)}: {listing(chosen)}.")
+    table.notes += [f"Covariates: {listing(helping)}."] * bool(helping)
     table.notes += [f"Known inputs: {listing(known)}."] * bool(known)
     if resample is None:
         frame = arranging.evened(frame, table)
@@ -101,7 +107,8 @@ def read(
         frame = arranging.averaged(frame, table, resample, times.unit)
     # The rest of the last year, which a table by months must fill with something, is yet to come.
     frame = frame.loc[frame.first_valid_index() : frame.last_valid_index()] if months else frame
-    return _described(frame, table, *([c.name for c in role] for role in (chosen, known, ids)))
+    names = ([column.name for column in role] for role in (chosen, helping, known, ids))
+    return _described(frame, table, *names)
 
 
 def _several(value: Any) -> list[Any]:
@@ -135,14 +142,21 @@ def _time_note(table: Table, times: axis.Axis) -> str:
 
 
 def _described(
-    frame: pd.DataFrame, table: Table, names: list[str], known: list[str], ids: list[str]
+    frame: pd.DataFrame,
+    table: Table,
+    names: list[str],
+    helping: list[str],
+    known: list[str],
+    ids: list[str],
 ) -> pd.DataFrame:
     """The frame with its `attrs`, and for one variable of several series, only their ids."""
     sources = frame.columns.get_level_values(0)
     if ids:
         series = frame.columns.droplevel(0)
         table.notes.append(f"Series by {listing(ids)}: {listing(series.unique())}.")
-        frame = frame.set_axis(series, axis="columns") if len(names + known) == 1 else frame
+        frame = (
+            frame.set_axis(series, axis="columns") if len(names + helping + known) == 1 else frame
+        )
     table.notes += _gap_notes(frame)
     units = {column.name: column.unit for column in table.columns if column.unit}
     origins = dict(zip(frame.columns, sources, strict=True))
@@ -151,6 +165,7 @@ def _described(
         "units": {label: units[n] for label, n in origins.items() if n in units},
         "variables": names,
         "inputs": [label for label, name in origins.items() if name in known],
+        "covariates": [label for label, name in origins.items() if name in helping],
         "group": ids,
     }
     return frame

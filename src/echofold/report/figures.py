@@ -1,16 +1,19 @@
 """Matplotlib figures. Each function returns a `Figure`, and leaves pyplot alone."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from echofold.auto.traits import period_of
 from echofold.data.cleaning import interpolated
-from echofold.data.series import Record, as_record
+from echofold.data.series import Record, as_record, several
 from echofold.features.topologies import Hyperbolic
 from echofold.io import printable
 from echofold.report.field_figures import field
@@ -45,10 +48,26 @@ MOST_VARIABLES = 6  # That a figure shows.
 _MOST_POINTS = 6000
 
 
+class PastForecast(NamedTuple):
+    origin: int  # The row that it starts at.
+    values: Floats  # (step, variable)
+    quantiles: Mapping[float, Floats]
+
+
 def forecast(
-    history: Any, forecast: Any, interval: Any = None, trusted: int | None = None, truth: Any = None
+    history: Any,
+    forecast: Any,
+    interval: Any = None,
+    trusted: int | None = None,
+    truth: Any = None,
+    *,
+    quantiles: Mapping[float, Any] | None = None,
 ) -> Figure:
     """The end of a series and its forecast, with bounds, trusted steps and the truth if given.
+
+    Args:
+        quantiles: For a fan, the values at each probability, as in `dict(zip(levels,
+            model.forecast_quantiles(steps, levels)))`. They are paired from the outside in.
 
     Returns:
         A panel for each variable, up to six.
@@ -59,7 +78,7 @@ def forecast(
         >>> ef.figures.forecast(y, ef.Linear().fit(y).forecast(20)).savefig("forecast.png")
     """
     past, future = as_record(history), as_record(forecast)
-    figure, panels = _panels(past, (10, 0.9 + 2.1 * min(past.schema.variables, 3)), stacked=True)
+    figure, panels = _over_time(past)
     steps = len(future.values)
     shown = slice(-max(60, steps // 4 if truth is not None else 3 * steps), None)
     before, after = _times(past, future)
@@ -67,7 +86,8 @@ def forecast(
         panel.plot(before[shown], past.values[shown, i], color=DATA, linewidth=1, label="data")
         if truth is not None:
             panel.plot(after, as_record(truth).values[:steps, i], color=DATA, linewidth=1.5)
-        panel.plot(after, future.values[:, i], color=MODEL, linewidth=1.2, label="forecast")
+        _draw_forecast(panel, after, future.values[:, i])
+        _draw_fan(panel, after, quantiles or {}, i, (before[-1:], past.values[-1, i]))
         if interval is not None:
             lower, upper = (as_record(bound).values[:, i] for bound in interval)
             panel.fill_between(
@@ -78,15 +98,28 @@ def forecast(
             panel.axvspan(
                 *ends,
                 color=TRUSTED,
-                alpha=0.14,
+                alpha=0.1,
+                zorder=0,
                 linewidth=0,
                 label="trusted" if truth is None else "valid",
             )
-        panel.set_ylabel(_name(past, i), parse_math=False)
-        panel.margins(x=0)
-    axis = "step" if past.stamps is None else past.stamps.name or "time"
-    panels[-1].set_xlabel(printable(axis), parse_math=False)
-    return _with_legend(figure)
+    return _with_legend(_with_short_dates(figure, before))
+
+
+def past_forecasts(series: Any, forecasts: Sequence[PastForecast]) -> Figure:
+    """Forecasts from earlier rows, oldest first, each with its fan, over what happened."""
+    record = as_record(series)
+    figure, panels = _over_time(record)
+    times, steps = _times(record, record)[0], len(forecasts[0].values)
+    shown = slice(max(0, forecasts[0].origin - max(steps // 2, 5)), forecasts[-1].origin + steps)
+    for i, panel in enumerate(panels):
+        for origin, values, quantiles in forecasts:
+            span, newest = times[origin : origin + steps], times[origin - 1 : origin]
+            _draw_forecast(panel, span, values[:, i])
+            _draw_fan(panel, span, quantiles, i, (newest, record.values[origin - 1, i]))
+            panel.axvline(newest[0], color=DATA, linewidth=0.7, linestyle=":", label="start")
+        panel.plot(times[shown], record.values[shown, i], color=DATA, linewidth=0.8, label="data")
+    return _with_legend(_with_short_dates(figure, times))
 
 
 def error_by_lead(report: Assessment, steps: int | None = None) -> Figure:
@@ -109,7 +142,7 @@ def error_by_lead(report: Assessment, steps: int | None = None) -> Figure:
             leads[:steps],
             errors[:steps],
             label=name,
-            color=_COLOURS[name],
+            color=_COLOURS.get(name),
             linewidth=1 + 1.2 * ours,
             zorder=2 + ours,
         )
@@ -120,7 +153,7 @@ def error_by_lead(report: Assessment, steps: int | None = None) -> Figure:
 
 
 def attractor(series: Any, run: Any) -> Figure:
-    """The data beside a long forecast, in the plane of two variables or of one and its past.
+    """The data beside a long run, in the plane of two variables or of one and its past.
 
     Returns:
         Two panels: the data, and the run.
@@ -133,8 +166,8 @@ def attractor(series: Any, run: Any) -> Figure:
     record, figure = as_record(series), _figure((10, 4.2))
     lag = max(1, min(period_of(record.values[-_MOST_POINTS:]) // 6, len(record.values) // 4))
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
-    for panel, (title, values, colour) in zip(panels, _both(series, run), strict=True):
-        values = values[-_MOST_POINTS:]
+    for panel, (title, runs, colour) in zip(panels, _both(series, run), strict=True):
+        values = runs[0][-_MOST_POINTS:]
         single = values.shape[1] == 1
         x, y = (values[:-lag, 0], values[lag:, 0]) if single else values[:, [0, -1]].T
         style = (
@@ -142,6 +175,7 @@ def attractor(series: Any, run: Any) -> Figure:
         )
         panel.plot(x, y, color=colour, alpha=0.8, **style)
         panel.set_title(title)
+        panel.spines[["top", "right"]].set_visible(False)
         panel.set_xlabel(_name(record, 0), parse_math=False)
     later = f"{_name(record, 0)}, {lag} step{'s' * (lag > 1)} later"
     panels[0].set_ylabel(later if single else _name(record, values.shape[1] - 1), parse_math=False)
@@ -149,7 +183,7 @@ def attractor(series: Any, run: Any) -> Figure:
 
 
 def spectrum(series: Any, run: Any) -> Figure:
-    """Welch spectra of the data and of a long forecast.
+    """Welch spectra of the data and of a long run, or the mean over a list of runs.
 
     Returns:
         A panel for each variable, up to six.
@@ -162,9 +196,10 @@ def spectrum(series: Any, run: Any) -> Figure:
     record = as_record(series)
     figure, panels = _panels(record, (10, 3.2))
     both = _both(series, run)
-    segment = int(np.clip(min(len(values) for _, values, _ in both) // 4, 2, 1024))
-    for label, values, colour in both:
-        frequencies, power = welch_spectrum(interpolated(values[:, : len(panels)]), segment=segment)
+    segment = int(np.clip(min(len(run) for _, runs, _ in both for run in runs) // 4, 2, 1024))
+    for label, runs, colour in both:
+        found = [welch_spectrum(interpolated(r[:, : len(panels)]), segment=segment) for r in runs]
+        frequencies, power = found[0][0], np.mean([own for _, own in found], axis=0)
         for i, panel in enumerate(panels):
             panel.plot(frequencies[1:], power[1:, i], color=colour, linewidth=1, label=label)
             panel.set(xlabel="cycles a step", xscale="log")
@@ -175,7 +210,7 @@ def spectrum(series: Any, run: Any) -> Figure:
 
 
 def histogram(series: Any, run: Any) -> Figure:
-    """How often the data and a long forecast take each value.
+    """How often the data and a long run, or a list of runs, take each value.
 
     Returns:
         A panel for each variable, up to six.
@@ -186,10 +221,11 @@ def histogram(series: Any, run: Any) -> Figure:
         >>> figure = ef.figures.histogram(y, ef.NearestWindow().fit(y).forecast(300))
     """
     figure, panels = _panels(as_record(series), (10, 3.2))
-    both = _both(series, run)
+    both = [(label, np.concatenate(runs), colour) for label, runs, colour in _both(series, run)]
+    bins = int(np.clip(len(both[0][1]) ** 0.5, 8, 40))
     for i, panel in enumerate(panels):
         columns = [values[~np.isnan(values[:, i]), i] for _, values, _ in both]
-        edges = np.histogram_bin_edges(np.concatenate(columns), 40)
+        edges = np.histogram_bin_edges(np.concatenate(columns), bins)
         for column, (label, _, colour) in zip(columns, both, strict=True):
             shares = np.histogram(column, edges)[0] / len(column)
             panel.stairs(shares, edges, color=colour, linewidth=1.3, label=label)
@@ -264,16 +300,54 @@ def _panels(record: Record, size: tuple[float, float], stacked: bool = False) ->
     return figure, panels
 
 
+def _over_time(record: Record) -> tuple[Figure, Any]:
+    count = min(record.schema.variables, MOST_VARIABLES)
+    figure, panels = _panels(record, (10, 2.1 + 1.5 * count), stacked=True)
+    for i, panel in enumerate(panels):
+        panel.set_ylabel(_name(record, i), parse_math=False)
+        panel.margins(x=0)
+    axis = "step" if record.stamps is None else record.stamps.name or "time"
+    panels[-1].set_xlabel(printable(axis), parse_math=False)
+    return figure, panels
+
+
+def _draw_forecast(panel: Any, times: Any, values: Floats) -> None:
+    marker = "." if len(values) < 4 else None
+    panel.plot(times, values, color=MODEL, linewidth=1.6, marker=marker, label="forecast")
+
+
+def _draw_fan(
+    panel: Any, times: Any, quantiles: Mapping[float, Any], variable: int, start: tuple[Any, float]
+) -> None:
+    """Bands that darken inwards, and open from the time and value of the newest sample."""
+    levels, times = sorted(quantiles), pd.Index(start[0]).append(pd.Index(times))
+    count = len(levels) // 2
+    for depth, (low, high) in enumerate(zip(levels[:count], levels[::-1], strict=False)):
+        ends = (np.r_[start[1], as_record(quantiles[q]).values[:, variable]] for q in (low, high))
+        shade = 1 - (1 - np.array(to_rgb(MODEL))) * (0.18 + 0.42 * depth / count)
+        label = f"{100 * (high - low):.4g}%"
+        panel.fill_between(times, *ends, color=shade, linewidth=0, label=label)
+
+
+def _with_short_dates(figure: Figure, times: Any) -> Figure:
+    if isinstance(times, pd.DatetimeIndex):
+        axis = figure.axes[-1].xaxis
+        axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator(), times.tz))
+    return figure
+
+
 def _with_legend(figure: Figure) -> Figure:
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper right", ncols=len(labels), frameon=False)
+    named = dict(zip(labels, handles, strict=True))
+    figure.legend(named.values(), named, loc="outside upper right", ncols=len(named), frameon=False)
     for panel in figure.axes:
         panel.spines[["top", "right"]].set_visible(False)
     return figure
 
 
-def _both(series: Any, run: Any) -> list[tuple[str, Floats, str]]:
-    return [("data", as_record(series).values, DATA), ("model", as_record(run).values, MODEL)]
+def _both(series: Any, run: Any) -> list[tuple[str, list[Floats], str]]:
+    runs = [as_record(own).values for own in several(run)]
+    return [("data", [as_record(series).values], DATA), ("model", runs, MODEL)]
 
 
 def _name(record: Record, variable: int) -> str:

@@ -6,21 +6,17 @@ from importlib import metadata, resources
 from typing import Any
 
 import jinja2
-import numpy as np
 
-from echofold.data.series import as_record
 from echofold.models.base import Model
-from echofold.models.presets import BASELINES, preset
+from echofold.models.standing import standing_after
 from echofold.report import figures
 from echofold.report.pictures import as_png
-from echofold.selection.assessment import OURS, TESTED_FROM, Assessment
-from echofold.selection.backtest import backtest
-from echofold.support.arrays import Data, Floats
-from echofold.support.errors import EchofoldError, RunawayWarning
+from echofold.report.series import on_series
+from echofold.support import checks
+from echofold.support.arrays import Data
+from echofold.support.errors import RunawayWarning
 from echofold.support.files import PathLike, write_atomically
 from echofold.support.settings import Settings
-
-_LONGEST_RUN = 6000
 
 
 def write_report(
@@ -39,22 +35,30 @@ def write_report(
     An `AutoForecaster` or `FieldForecaster` brings its own scores. Any other model is scored by
     fitting a copy to the first four fifths of the series.
 
+    Args:
+        level: The coverage of the widest band of the fan.
+
     Example:
         >>> import echofold as ef
         >>> y = ef.simulate("henon", 300, random_state=0)
         >>> ef.write_report("henon.html", ef.Linear().fit(y), y, steps=10)
     """
+    checks.number("level", level, 0, 1, above=True, below=True)
     if model._fitted.schema.one_quantity:
         contents = _on_field(model, series, steps)
     else:
-        contents = _on_series(model, series, steps, level, inputs, history_inputs)
+        contents = on_series(model, series, steps, level, inputs, history_inputs)
+        searched = model.report_ is not None
+        contents["settings"] = _settings(model.fitted_.chosen if searched else model)
+        contents["settings_title"] = "The best reservoir that was tried" if searched else "Settings"
     if report := contents["report"]:
-        leads = max(steps, 2 * report.trusted_steps, 10)
+        leads = max(steps, 2 * (report.tested_steps or report.trusted_steps), 10)
         contents["figures"]["errors"] = figures.error_by_lead(report, leads)
     pictures = {name: _embedded(figure) for name, figure in contents.pop("figures").items()}
     page = _template().render(
         title=title,
         steps=steps,
+        notes=getattr(series, "attrs", {}).get("notes", []),
         pictures=pictures,
         version=metadata.version("echofold"),
         **contents,
@@ -62,92 +66,25 @@ def write_report(
     write_atomically(path, page.encode(errors="replace"))
 
 
-def _on_series(
-    model: Model, series: Any, steps: int, level: float, inputs: Any, history_inputs: Any
-) -> dict[str, Any]:
-    record = model._recognise(series, "The series", None)[1]
-    notes, searched = getattr(series, "attrs", {}).get("notes", []), model.report_ is not None
-    series = record.schema.wrap(record.values, record.stamps)  # In the model's order of columns.
-    known: dict[str, Any] = {"history": series, "inputs": inputs, "history_inputs": history_inputs}
-    report = model.report_ or _assessed(model, record.values, steps, history_inputs)
-    interval = (
-        model.forecast_interval(steps, level, **known)
-        if model.fitted_.calibrated().distribution
-        else None
-    )
-    run, trusted = (
-        _long_run(model, known, steps, len(record.values)),
-        report.trusted_steps if report else None,
-    )
-    return {
-        "figures": {
-            "forecast": figures.forecast(series, model.forecast(steps, **known), interval, trusted),
-            "attractor": figures.attractor(series, run),
-            "spectrum": figures.spectrum(series, run),
-            "histogram": figures.histogram(series, run),
-        },
-        "samples": len(record.values),
-        "notes": notes,
-        "hidden": max(0, record.schema.variables - figures.MOST_VARIABLES),
-        "report": report,
-        "level": interval and level,
-        "run_steps": len(run),
-        "settles": getattr(model.predictor_, "free_beyond", 0) is None,
-        "settings": _settings(model.fitted_.chosen if searched else model),
-        "settings_title": "The best reservoir" if searched else "Settings",
-    }
-
-
 def _on_field(model: Model, data: Any, steps: int) -> dict[str, Any]:
-    rows, schema, stamps, _ = model._read(data, "The field", None)[1]
-
-    def part(span: slice) -> Any:
-        """A view of what has been read, so that a file is not read again."""
-        return schema.wrap(rows[span], None if stamps is None else stamps[span])
-
-    drawn = {"forecast": figures.field(model.forecast(steps, part(slice(None))))}
-    origin = max(len(rows) - steps, model.predictor_.needs, len(rows) // 2)
+    fitted, record = model._read(data, "The field", None)
+    rows, schema, stamps, _ = record
+    start = standing_after(fitted, record)
+    drawn = {"forecast": figures.field(start.wrap(start.roll(start.upcoming(steps, None))[0]))}
+    origin = max(len(rows) - steps, fitted.predictor.needs, len(rows) // 2)
     if origin < len(rows):
+        earlier = standing_after(fitted, record._replace(values=rows[:origin]))
         with warnings.catch_warnings(action="ignore", category=RunawayWarning):
-            hindcast = model.forecast(len(rows) - origin, part(slice(origin)))
-        drawn["hindcast"] = figures.field(hindcast, part(slice(origin, None)))
-    return {"figures": drawn, "samples": len(rows), "report": model.report_, "is_field": True}
-
-
-def _assessed(model: Model, values: Floats, steps: int, inputs: Any) -> Assessment | None:
-    """Scores for a model with fixed settings, or None where it cannot be tested so."""
-    if len(model.fitted_.systems) > 1:  # One series would make another model of it.
-        return None
-    split = int(TESTED_FROM * len(values))
-    length = min(max(steps, 100), (len(values) - split + 1) // 2)
-    try:
-        with warnings.catch_warnings(action="ignore", category=RunawayWarning):
-            tests = {
-                name: backtest(entrant, values, length, origins=60, train=split, inputs=inputs)
-                for name, entrant in ({OURS: model} | {n: preset(n) for n in BASELINES}).items()
-            }
-    except EchofoldError:
-        return None
-    return Assessment.of(
-        tests, None, chosen=model._describe(), test_samples=len(values) - split, trials=0
-    )
+            hindcast = earlier.roll(earlier.upcoming(len(rows) - origin, None))[0]
+        times = None if stamps is None else stamps[origin:]
+        both = (schema.wrap(values, times) for values in (hindcast, rows[origin:]))
+        drawn["hindcast"] = figures.field(*both)
+    return {"figures": drawn, "samples": len(rows), "report": start.report, "is_field": True}
 
 
 def _template() -> jinja2.Template:
     text = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return jinja2.Environment(autoescape=True).from_string(text)
-
-
-def _long_run(model: Model, known: dict[str, Any], steps: int, samples: int) -> Any:
-    """As long as the data, or for a driven model as long as its inputs are known."""
-    length = steps if model._fitted.input_schema else int(np.clip(samples, 1001, _LONGEST_RUN))
-    plain = (
-        known | {"history": as_record(known["history"]).values}
-        if not model._fitted.input_schema
-        else known
-    )
-    with warnings.catch_warnings(action="ignore", category=RunawayWarning):
-        return model.forecast(length, **plain)
 
 
 def _embedded(figure: Any) -> str:
