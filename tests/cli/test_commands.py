@@ -74,7 +74,7 @@ def test_hyper_forecasts_the_laser(run, laser, tmp_path):
         ("forecast lorenz.csv --steps 5 --paths 0", "--paths"),
         ("forecast lorenz.csv --steps 5000 --paths 1000000", "× paths"),
         ("forecast lorenz.csv --steps 5 --covariates w", "--covariates"),
-        ("forecast lorenz.csv --steps 5 --covariates x,y,z", "--columns"),
+        ("forecast lorenz.csv --steps 5 --columns x --covariates x", "--columns"),
         ("forecast lorenz.csv --steps 5 --covariates y --model esn", "--model auto"),
         ("backtest lorenz.csv --covariates y --inputs y", "two roles"),
         ("backtest lorenz.csv --refit -1", "--refit"),

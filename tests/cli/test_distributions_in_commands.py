@@ -11,7 +11,7 @@ import echofold as ef
 DAYS = pd.date_range("2024-01-01", periods=210, name="date")
 NOISE = np.random.default_rng(0).standard_normal((3, 210))
 SHOP = pd.DataFrame(
-    {"sales": 50 + 20 * (DAYS.dayofweek > 4) + NOISE[0], "rain": NOISE[1], "wind": NOISE[2]}, DAYS
+    {"sales": 50 + 20 * (DAYS.day_of_week > 4) + NOISE[0], "rain": NOISE[1], "wind": NOISE[2]}, DAYS
 ).round(3)
 
 

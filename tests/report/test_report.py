@@ -38,7 +38,7 @@ def test_the_page_is_whole_and_names_stay_text(page):
     assert re.findall("<h2>(.*)</h2>", text) == [*SECTIONS, "How the file was read"]
     assert text.index("&lt;script&gt;") > text.index("How the file was read")
     assert "has already seen these samples" in text
-    assert "days)" in text
+    assert re.search(r"steps \([\d.]+ (days|months)\)", text)
     assert not re.search("<script|<b>|https?:", text)
     pictures = re.findall(r'src="data:image/png;base64,([^"]+)"', text)
     assert len(pictures) == text.count("<img") == 6
@@ -85,7 +85,7 @@ def written(tmp_path):
 def drawn(monkeypatch):
     """The figures of a page, in its order, without the cost of rendering them."""
     found = []
-    monkeypatch.setattr("echofold.report.page._embedded", found.append)
+    monkeypatch.setattr("echofold.report.page._embedded", lambda f: found.append(f) or "drawn")
     return found
 
 

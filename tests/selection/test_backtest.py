@@ -5,6 +5,7 @@ import pytest
 from oracle import quick
 
 import echofold as ef
+from echofold.data.periods import season_of
 
 
 def test_it_is_a_loop_over_origins_after_the_training_data(lorenz):
@@ -70,7 +71,9 @@ def test_crps_cover_and_mase_follow_their_definitions():
             errors[variable].append(abs(truth - forecast[step, variable]))
     assert result.crps() == pytest.approx(2 * np.mean(losses))
     assert [result.cover(), result.cover(0.5)] == [np.mean(inside[0.9]), np.mean(inside[0.5])]
-    for period, found in (7, result.mase()), (1, result.mase(1)):
+    season = season_of(y[:300, 0])
+    assert season % 7 == 0
+    for period, found in (season, result.mase()), (1, result.mase(1)):
         naive = np.nanmean(np.abs(y[period:300] - y[: 300 - period]), axis=0)
         assert found == pytest.approx(np.mean([np.mean(e) for e in errors] / naive))
     assert f"{result.crps():.3f}" in str(result).splitlines()[1]
