@@ -66,14 +66,14 @@ def backtest(
     if steps is None:
         steps = usual_steps(targets, split, choice.horizon)
     options: dict[str, Any] = {"origins": origins, "train": split, "open_loop": open_loop}
-    test = partial(ef.backtest, steps=steps, inputs=inputs, refit=refit, **options)
+    test = partial(ef.backtest, inputs=inputs, refit=refit, **options)
     with ef.cluster(scheduler):
-        ours = test(model, series, fit=not fitted)
+        ours = test(model, series, steps, fit=not fitted)
         summaries = {choice.model: ours.summary()}
         plain = targets.schema.wrap(targets.values, targets.stamps)
         for name, baseline in _baselines(model).items():
             try:
-                summaries[name] = summaries.get(name) or test(baseline, plain).summary()
+                summaries[name] = summaries.get(name) or test(baseline, plain, steps).summary()
             except EchofoldError as error:
                 say(f"The baseline {name} is left out. {error}")
     _describe(ours, split, fitted, summaries)

@@ -155,7 +155,8 @@ def as_array(field: Any) -> xr.DataArray:
 def write_field(path: Path, field: Any) -> None:
     """A Dataset, or whatever `as_array` takes, whole or not at all."""
     engine, xarray = _engine(path), import_extra("xarray", "xarray")
-    dataset = (field if isinstance(field, xarray.Dataset) else as_array(field).to_dataset()).copy()
+    dataset: Any = field if isinstance(field, xarray.Dataset) else as_array(field).to_dataset()
+    dataset = dataset.copy()
     for variable in dataset.variables.values():  # NetCDF has no booleans.
         variable.attrs = {
             k: int(v) if isinstance(v, bool) else v for k, v in variable.attrs.items()

@@ -29,12 +29,12 @@ def on_series(
 ) -> dict[str, Any]:
     fitted, record = model._read(data, "The series", history_inputs)
     fitted, values = fitted.calibrated(), record.values[:, : record.schema.variables]
-    start, levels = standing_after(fitted, record), _levels(level)
+    start, levels, gap = standing_after(fitted, record), _levels(level), trailing_gap(values)
     future, series = start.upcoming(steps, inputs), start.wrap(values, record.stamps)
     forecast, fan = start.wrap(start.roll(future)[0]), _fans(start, future, levels)[0]
     with warnings.catch_warnings(action="ignore", category=RunawayWarning):
         copy, report = (None, start.report) if start.report else _tested(model, record, steps)
-        first = int(TESTED_FROM * len(values)) if copy else len(values) // 2
+        first = int(TESTED_FROM * len(values)) if copy else (len(values) - gap) // 2
         past = _past_forecasts(copy or fitted, record, first, steps, levels)
         runs, has_paths = _runs(fitted, start, record, future)
     trusted = report.trusted_steps if report else None
@@ -45,7 +45,7 @@ def on_series(
     return {
         "figures": drawn,
         "samples": len(values),
-        "gap": trailing_gap(values),
+        "gap": gap,
         "hidden": max(0, runs[0].shape[1] - figures.MOST_VARIABLES),
         "report": report,
         "has_fan": bool(fan),
