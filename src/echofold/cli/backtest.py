@@ -2,7 +2,6 @@
 
 import math
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,14 +65,15 @@ def backtest(
     if steps is None:
         steps = usual_steps(targets, split, choice.horizon)
     options: dict[str, Any] = {"origins": origins, "train": split, "open_loop": open_loop}
-    test = partial(ef.backtest, inputs=inputs, refit=refit, **options)
+    options |= {"inputs": inputs, "refit": refit}
     with ef.cluster(scheduler):
-        ours = test(model, series, steps, fit=not fitted)
+        ours = ef.backtest(model, series, steps, fit=not fitted, **options)
         summaries = {choice.model: ours.summary()}
         plain = targets.schema.wrap(targets.values, targets.stamps)
         for name, baseline in _baselines(model).items():
             try:
-                summaries[name] = summaries.get(name) or test(baseline, plain, steps).summary()
+                if name not in summaries:
+                    summaries[name] = ef.backtest(baseline, plain, steps, **options).summary()
             except EchofoldError as error:
                 say(f"The baseline {name} is left out. {error}")
     _describe(ours, split, fitted, summaries)
