@@ -134,7 +134,9 @@ class FieldForecaster(Model):
         if not given.complete:
             with serial_blas(), progress("Choosing a model", STAGES, show) as advance:
                 loop, report, found = FieldSearch(family, rows, effort, device, rng, advance).run()
-            return Fitted.of(loop, record, report=report, distribution=found)
+            return Fitted.of(
+                loop, record, report=report.timed(record.schema.timeline), distribution=found
+            )
         design = family.model(family.plain(), WORK[-1] * effort, int(rng.integers(2**31)))
         with serial_blas():
             if (trained := train_all([design], rows, device)[0]) is None:

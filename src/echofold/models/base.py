@@ -162,8 +162,8 @@ class Model(Settings):
             >>> import numpy as np, echofold as ef
             >>> model = ef.Mean().fit(np.random.default_rng(0).standard_normal(5000))
             >>> paths = model.sample(7, paths=1000, random_state=0)
-            >>> float((paths > 1).any(axis=1).mean().round(1))
-            0.7
+            >>> paths.shape, float((paths > 0).all(axis=1).mean().round(2))  # 1 in 128
+            ((1000, 7), 0.01)
         """
         rng, start = checks.generator(random_state), self._start(history, history_inputs, True)
         future = start.upcoming(steps, inputs)

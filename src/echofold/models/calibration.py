@@ -161,7 +161,7 @@ class Deferred:
         steps = min(1000, longest(spans) // 2, max(2, _FORECAST_VALUES // (8 * variables)))
         if steps < 2:
             return None
-        origins = int(np.clip(_FORECAST_VALUES / (steps * variables), 8, 200))
+        origins = int(np.clip(_FORECAST_VALUES / (steps * variables), 8, 600))
         held = ValidationSet.of(records, spans, origins, steps, deviations_of(records, variables))
         try:
             own = self.source(held.training(), variables) if callable(self.source) else self.source

@@ -20,6 +20,7 @@ _FEWEST = 8
 MOST_SEPARATE = 32
 # The independent errors at which their median is half believed to be a bias.
 _BIAS_DOUBT = 50
+_CHANCE = 2.5  # Twice the standard error of a median, in those of a mean.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +47,19 @@ class ErrorQuantiles:
         rising = np.fmax.accumulate(spread) + np.fmin.accumulate(spread[::-1])[::-1]
         spread = np.maximum.accumulate(np.nan_to_num(rising / 2)) * np.sign(_LEVELS - 0.5)[:, None]
         # A bias that is not believed still has to be covered, so it widens the quantiles instead.
-        doubt = (_BIAS_DOUBT / (_BIAS_DOUBT + samples / leads))[:, None, None]
-        bias = np.nan_to_num(median)
-        table = (1 - doubt) * bias + np.copysign(
-            np.hypot(spread, doubt * bias * (spread != 0)), spread
-        )
-        return cls(
-            leads,
-            _LEVELS,
-            table,
-            None if unrelated is None else np.nan_to_num(_quantiles(unrelated)),
-        )
+        independent = np.minimum(samples / leads, len(errors))[:, None, None]
+        bias, deviation = np.nan_to_num(median), spread[:, np.searchsorted(_LEVELS, 0.84), None]
+        chance = _CHANCE * deviation / independent**0.5
+        doubt = (chance / np.maximum(np.abs(bias), chance + 1e-300)) ** 2
+        doubt = np.maximum(doubt, _BIAS_DOUBT / (_BIAS_DOUBT + samples / leads)[:, None, None])
+        widened = np.copysign(np.hypot(spread, doubt * bias * (spread != 0)), spread)
+        ceiling = None if unrelated is None else np.nan_to_num(_quantiles(unrelated))
+        return cls(leads, _LEVELS, (1 - doubt) * bias + widened, ceiling)
 
     def at(self, steps: int, levels: Floats) -> Floats:
         """(step, level, variable). Past the measured leads they go on growing as they last did."""
-        weights = np.array(
-            [np.interp(levels, self.levels, row) for row in np.eye(len(self.levels))]
-        ).T
+        identity = np.eye(len(self.levels))
+        weights = np.column_stack([np.interp(levels, self.levels, row) for row in identity])
         table = weights @ self.quantiles
         earlier = along_leads(self.leads, table, max(1, int(self.leads[-1] / 2)))[-1]
         power = np.log2((np.abs(table[-1]) + 1e-300) / (np.abs(earlier) + 1e-300))

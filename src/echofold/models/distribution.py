@@ -35,19 +35,15 @@ class Stack:
     ) -> Floats:
         steps, total = future.shape[1], np.zeros(1)
         table = along_leads(self.leads, self.weights, steps).swapaxes(0, 1)
-        for member, part, own, weights in zip(
-            self.members, ensemble.parts, state, table, strict=True
-        ):
-            if needed := steps_needed(weights):
-                ahead = future[:, :needed]
-                found = (
-                    member.quantiles(part, own, present, ahead, LEVELS)
-                    if member
-                    else part.quantiles(own, ahead)
-                )
-                total = total + weights * np.pad(
-                    found, [(0, 0), (0, 0), (0, steps - needed), (0, 0)]
-                )
+        parts = zip(self.members, ensemble.parts, state, table, strict=True)
+        for member, part, own, weights in parts:
+            if not (needed := steps_needed(weights)):
+                continue
+            if member:
+                found = member.quantiles(part, own, present, future[:, :needed], LEVELS)
+            else:
+                found = part.quantiles(own, future[:, :needed])
+            total = total + weights * np.pad(found, [(0, 0), (0, 0), (0, steps - needed), (0, 0)])
         return at_levels(self.widened(total), levels)
 
     def widened(self, quantiles: Floats) -> Floats:
@@ -70,10 +66,8 @@ class Distribution:
     def at(self, record: Floats, origins: Integers) -> Self:
         """For forecasts from these rows of a record."""
         needs = max(self.volatility.needs, self.copula.needs if self.copula else 0)
-        return replace(
-            self,
-            present=present_at(record[:, : self.bounds.shape[1]], origins, self.volatility, needs),
-        )
+        values = record[:, : self.bounds.shape[1]]
+        return replace(self, present=present_at(values, origins, self.volatility, needs))
 
     def advanced(self, samples: Floats) -> Self:
         record = np.vstack([self.present.recent[0], samples[:, : self.bounds.shape[1]]])
@@ -96,10 +90,8 @@ class Distribution:
         found = self.margins.quantiles(predictor, state, self.present, future, wanted)
         median, (low, high) = found[:, -1:], self.bounds
         # A forecast that is itself beyond a bound shows that the bound no longer holds.
-        found = found[:, :-1].clip(
-            np.where(median > low, low, -np.inf), np.where(median < high, high, np.inf)
-        )
-        return self.floored(np.sort(found, axis=1)[:, levels.argsort().argsort()])
+        low, high = np.where(median > low, low, -np.inf), np.where(median < high, high, np.inf)
+        return self.floored(np.sort(found[:, :-1].clip(low, high), axis=1)[:, levels.argsort().argsort()])
 
     def sample(
         self, predictor: Predictor, state: Any, future: Floats, paths: int, rng: np.random.Generator

@@ -143,7 +143,7 @@ class Fitted:
             return self.distribution
         raise DataError(
             "This model has no held-out errors to draw a distribution from: its series was too "
-            "short, or it was saved by echofold 0.1. Fit it again, to more samples if need be."
+            "short, or its file is from before they were kept. Fit it again, to more samples."
         )
 
     def _shown(self, values: Floats) -> Floats:

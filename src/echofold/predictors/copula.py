@@ -30,11 +30,9 @@ class Copula:
     @classmethod
     def of(cls, values: Floats, one_level: bool = True) -> Self:
         """From (time, variable) samples, which may be several records end to end."""
-        from scipy.special import ndtr
-
         wide = values.shape[1] > _MOST_FACTORS
         order = 1 if wide else int(np.clip(len(values) // 6, 1, _LONGEST_ORDER))
-        margins = None if wide else np.nan_to_num(np.nanquantile(values, ndtr(_SCORES), axis=0).T)
+        margins = None if wide else _margins(values)
         scores = _standard(values) if margins is None else _scores(values, margins)
         columns = [scores[:, :: 1 + scores.shape[1] // 100].T.ravel()] if wide else scores.T
         fits = [_yule_walker(column, order) for column in columns]
@@ -157,6 +155,14 @@ def _standard(values: Floats) -> Floats:
     unit = np.nan_to_num(values) / (np.abs(np.nan_to_num(values)).max(axis=0) + 1e-300)
     centred = known * (unit - unit.sum(axis=0) / known.sum(axis=0).clip(1))
     return centred / (centred.std(axis=0) + 1e-12)
+
+
+def _margins(values: Floats) -> Floats:
+    """(variable, score): their quantiles, or 0 for a variable that was never measured."""
+    from scipy.special import ndtr
+
+    filled = np.where(np.isnan(values).all(axis=0), 0, values)
+    return np.nanquantile(filled, ndtr(_SCORES), axis=0).T
 
 
 def _scores(values: Floats, margins: Floats) -> Floats:
