@@ -9,6 +9,7 @@ import safetensors.numpy
 from numpy.testing import assert_allclose
 
 import echofold as ef
+from echofold.auto.views import View
 
 NOISE = np.random.default_rng(0).standard_normal(4000)
 STEPS = np.arange(4000.0)
@@ -223,3 +224,13 @@ def test_a_users_candidate_is_stacked_if_it_earns_it():
     y = np.tile(NOISE[:211], 6) + 0.01 * NOISE[1000:2266]
     model = auto(np.r_[y[:900], y[930:]], candidates=[ef.NearestWindow(window=8)])
     assert "nearest past windows" in model.report_.chosen
+
+
+def test_a_slow_reservoir_is_given_the_past_that_it_needs_to_settle(lorenz):
+    slow = ef.Forecaster(ef.Reservoir(units=60, leak=0.03), ef.Ridge(penalty=1e-8), random_state=0)
+    loop, fine = slow.fit(lorenz[:3000]).predictor_, np.repeat(lorenz[:3000], 2, axis=0)
+    view = View(np.arange(3), np.arange(0), 3, stride=2, detail=np.zeros(3))
+    adapted = view.wrap(loop, [fine])
+    state = adapted.synchronize(fine, np.array([len(fine)]))
+    forecast = adapted.roll(state, np.full((1, 8, 3), np.nan)).values[0]
+    assert_allclose(forecast.reshape(4, 2, 3).mean(axis=1), slow.forecast(4), atol=0.1)

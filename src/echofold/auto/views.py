@@ -11,7 +11,13 @@ from echofold.data.cleaning import interpolated
 from echofold.data.scaling import Scaling
 from echofold.data.spooling import incomplete_rows
 from echofold.features.reservoir import Reservoir
-from echofold.predictors.adapters import Decimated, SoftSensors, between_blocks, block_means
+from echofold.predictors.adapters import (
+    Decimated,
+    SoftSensors,
+    between_blocks,
+    block_means,
+    settling_steps,
+)
 from echofold.predictors.base import Predictor
 from echofold.readouts.examples import Examples, segment_of
 from echofold.readouts.ridge import Ridge
@@ -44,15 +50,18 @@ class View:
 
     def wrap(self, loop: Predictor, records: list[Floats]) -> Predictor:
         """A loop that was fitted to this view of some records, as a predictor of them all."""
+        if self.stride == 1 and not len(self.sparse):
+            return loop
+        steps = settling_steps(loop, max(self.records(records), key=len))
         if self.stride > 1:
-            loop = Decimated(loop, self.stride, self.detail)
+            loop = Decimated(loop, steps, self.stride, self.detail)
         if not len(self.sparse):
             return loop
         newest = [record[-defaults.FINAL_SAMPLES :] for record in records]
         sensors = tuple(
             _sensor([r[:, [v, *self.dense]] for r in newest], self.stride) for v in self.sparse
         )
-        return SoftSensors(loop, self.dense, self.sparse, sensors)
+        return SoftSensors(loop, steps * self.stride, self.dense, self.sparse, sensors)
 
 
 def _logged_shares(values: Floats) -> Floats:

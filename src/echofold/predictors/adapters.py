@@ -12,8 +12,8 @@ from echofold.predictors.base import Predictor, Rollout, concatenated
 from echofold.predictors.exponents import Exponents
 from echofold.support.arrays import Floats, Integers
 
-# Further steps of a loop, beyond those it needs, in which a filter or a slow leak settles.
-_SETTLING = 60
+# Steps beyond those that a loop needs, in which a filter or a slow leak may forget its start.
+_SETTLING = 60 * 2 ** np.arange(7)
 
 # Takes the loop from a state through a future, both in the loop's own terms.
 Run = Callable[[Any, Floats], Rollout]
@@ -41,11 +41,21 @@ def between_blocks(means: Floats, stride: int, steps: int) -> Floats:
     )
 
 
+def settling_steps(loop: Predictor, record: Floats) -> int:
+    """The shortest past from which it predicts as from a long one. Large weights make that long."""
+    lengths, compared = loop.needs + _SETTLING, 8
+    pasts = (record[-length - compared :] for length in lengths)
+    found = np.array([loop.predict(past, past[-1:])[-compared:] for past in pasts])
+    close = np.abs(found - found[-1]) <= 1e-3 * np.ptp(found[-1], axis=0)
+    return int(lengths[close.all(axis=(1, 2)).argmax()])
+
+
 @dataclass(frozen=True, eq=False)
 class Adapter(Predictor):
     """Its state is the last window of the record, from which the loop is synchronised anew."""
 
     loop: Predictor
+    settling: int  # The steps of that window, as `settling_steps` finds them.
 
     def synchronize(self, record: Floats, origins: Integers) -> Floats:
         return lead_in(record, origins, self._window)
@@ -70,7 +80,7 @@ class Adapter(Predictor):
 
     @property
     def _window(self) -> int:
-        return self.loop.needs + _SETTLING
+        return self.settling
 
     def _seen(self, rows: Floats) -> Floats:
         raise NotImplementedError
