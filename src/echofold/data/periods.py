@@ -34,15 +34,17 @@ def propose_periods(series: Floats) -> list[tuple[float, bool]]:
 def season_of(series: Floats) -> int:
     """The whole period over which a series repeats itself best, or 1 if it has none."""
     series = series[-_MOST_SAMPLES:] / (np.fmax.reduce(np.abs(series[-_MOST_SAMPLES:])) + 1e-300)
-    steps, best = np.nan_to_num(np.diff(series)), {}
+    steps, errors = np.nan_to_num(np.diff(series)), {}
     for period, evident in propose_periods(series):
         lag = round(period)
-        changes = np.abs(series[lag:] - series[:-lag])
-        if (evident or steps[lag:] @ steps[:-lag] > 0.3 * steps @ steps) and np.isfinite(
-            changes
-        ).any():
-            best[lag] = np.nanmean(changes)
-    return min(best, key=lambda lag: best[lag], default=1)
+        now, earlier = (steps[k:] @ steps[:-k] / (steps @ steps + 1e-300) for k in (lag, lag // 2))
+        # The steps of any smooth series agree at a short lag, but then still more at half of it.
+        if evident or now > max(0.3, earlier):
+            changes = np.abs(series[lag:] - series[:-lag])
+            errors |= {lag: np.nanmean(changes)} if np.isfinite(changes).any() else {}
+    # A multiple of a period is as good as the period itself, but for chance.
+    enough = min(errors.values(), default=0) * (1 + 2 / len(series) ** 0.5)
+    return min((lag for lag, error in errors.items() if error <= enough), default=1)
 
 
 def tukey(length: int, share: float) -> Floats:

@@ -91,9 +91,8 @@ class Distribution:
         median, (low, high) = found[:, -1:], self.bounds
         # A forecast that is itself beyond a bound shows that the bound no longer holds.
         low, high = np.where(median > low, low, -np.inf), np.where(median < high, high, np.inf)
-        return self.floored(
-            np.sort(found[:, :-1].clip(low, high), axis=1)[:, levels.argsort().argsort()]
-        )
+        ordered = np.sort(found[:, :-1].clip(low, high), axis=1)
+        return self.floored(ordered[:, levels.argsort().argsort()])
 
     def sample(
         self, predictor: Predictor, state: Any, future: Floats, paths: int, rng: np.random.Generator
