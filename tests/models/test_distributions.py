@@ -13,7 +13,9 @@ from echofold.models.conformal import ErrorQuantiles
 from echofold.predictors.adapters import between_blocks, block_means
 from echofold.predictors.quantiles import LEVELS, quantiles_of
 from echofold.statistical import mixture, structural
+from echofold.statistical.toeplitz import likelihood_terms
 from echofold.statistical.transform import BoxCox
+from echofold.statistical.whittle import fit_covariance
 
 NOISE = np.random.default_rng(0).standard_normal(20_000)
 NORMAL = stats.norm.ppf(LEVELS)
@@ -65,6 +67,55 @@ def test_the_schur_filter_is_the_gaussian_conditional():
     left, sums = steps[39:, 39:] - gain @ steps[:39, 39:], np.tri(10)
     assert_allclose(mean, series[39] + sums @ gain @ np.diff(series[:40]))
     assert_allclose(deviation**2, np.diag(sums @ left @ sums.T))
+
+
+def median_forecast(fit, y, steps):
+    state = fit.synchronize(y[:, None], np.array([len(y)]))
+    return fit.quantiles(state, np.full((1, steps, 1), np.nan))[0, len(LEVELS) // 2, :, 0]
+
+
+def test_the_toeplitz_terms_give_the_slope_of_the_dense_likelihood():
+    covariance, pieces = 0.7 ** np.arange(12) * np.cos(np.arange(12)), NOISE[:36].reshape(3, 12)
+
+    def likelihood(c):
+        return stats.multivariate_normal(cov=linalg.toeplitz(c)).logpdf(pieces).sum()
+
+    slopes = [likelihood(covariance + d) - likelihood(covariance - d) for d in 1e-6 * np.eye(12)]
+    assert_allclose(np.subtract(*likelihood_terms(covariance, pieces)) * 1e-6, slopes, rtol=1e-5)
+
+
+def test_a_glitch_in_the_last_sample_is_not_believed_but_a_shift_that_lasts_is():
+    y = NOISE[:500].cumsum()
+    for last, level in (1, y[-2]), (3, y[-1] + 100):
+        moved = y + 100 * (np.arange(500) >= 500 - last)
+        fit = structural.Structural().train([moved[:, None]], 1)
+        assert_allclose(median_forecast(fit, moved, 2), level, atol=10)
+
+
+def test_a_sudden_rise_is_believed_where_such_rises_have_lasted():
+    y = signal.lfilter([1], [1, -0.95], 0.1 * NOISE[:900] + 30 * (np.arange(900) % 150 == 149))
+    assert np.isfinite(BoxCox.of([y[:, None]], 1).cleaned(y[:, None])[-1])
+
+
+def test_a_local_mixture_follows_a_series_far_from_where_it_learned():
+    y = (0.05 + signal.lfilter([1], [1, -0.8], 0.1 * NOISE[:2000])).cumsum()
+    fit = mixture.MixtureDensity(lags=6, effort=0.05, local=True).train([y[:, None] - 50], 1)
+    near, far = (median_forecast(fit, y + shift, 10) - shift for shift in (-50, 200))
+    assert_allclose(far, near, atol=0.02)
+    assert near[0] == pytest.approx(y[-1] + 0.01 + 0.8 * (y[-1] - y[-2]), abs=0.05)
+
+
+def test_only_a_trend_that_the_data_show_lasts():
+    """The covariance of the differences, far beyond the record, is the squared slope."""
+    far = [
+        [
+            fit_covariance([y + slope * np.arange(60)], 1001)[1][-1]
+            for y in NOISE[:600].reshape(10, 60)
+        ]
+        for slope in (0, 0.2)
+    ]
+    assert np.median(far[0]) < 1e-6
+    assert_allclose(np.median(far[1]), 0.2**2 / 2 * np.exp(-1 / 6), rtol=0.4)
 
 
 def test_the_mixtures_gradient_is_that_of_its_likelihood():

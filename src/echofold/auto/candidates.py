@@ -61,14 +61,17 @@ def network_parts(
     networks: dict[str, Model] = {}
     if not dynamical and traits.longest >= defaults.FEWEST_FOR_NETWORKS:
         networks["quantile network"] = QuantileNetwork(effort=effort)
-    if traits.samples >= defaults.FEWEST_FOR_MIXTURES and _is_steady(records, traits.variables):
+    if traits.samples >= defaults.FEWEST_FOR_MIXTURES:
+        drifts = not _is_steady(records, traits.variables)
         for name, (lags, blur) in defaults.MIXTURES.items():
-            networks[name] = MixtureDensity(lags=lags, blur=blur, effort=effort)
+            networks[name] = MixtureDensity(lags=lags, blur=blur, effort=effort, local=drifts)
+        if not drifts and not dynamical:
+            networks["local mixture"] = MixtureDensity(effort=effort, local=True)
     return [Part(name, (m,), defaults.PRIORS[name], robust=True) for name, m in networks.items()]
 
 
 def _is_steady(records: list[Floats], variables: int) -> bool:
-    """Whether it is free of drift. A closed loop can pass validation on a trend, and fail later."""
+    """Whether it is free of drift. A loop that reads the level can pass validation, and fail."""
     values = np.concatenate([record[-defaults.FINAL_SAMPLES :, :variables] for record in records])
     thirds = np.array_split(values, 3)[::2]
     first, last = (np.ma.masked_invalid(third).mean(axis=0).filled(np.nan) for third in thirds)

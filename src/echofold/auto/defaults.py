@@ -109,8 +109,8 @@ STEADY = 0.7  # In deviations, how far the first and last thirds of a steady ser
 
 # Weights before any evidence: about their mean over 31 public series. The reservoirs get theirs
 # only on a dynamical system.
-PRIORS = {"structural": 0.25, "quantile network": 0.55, "short mixture": 0.1, "long mixture": 0.1}
-PRIORS |= {"reservoirs": 0.3, "stochastic": 1.0, "other": 0.2}
+PRIORS = {"structural": 0.2, "quantile network": 0.5, "short mixture": 0.1, "long mixture": 0.1}
+PRIORS |= {"local mixture": 0.1, "reservoirs": 0.3, "stochastic": 1.0, "other": 0.2}
 PULL = 3.0  # Towards those weights, over the number of independent errors.
 CHANCE = 0.5  # Over the root of the independent errors: how far luck moves a ratio of two CRPS.
 HOPELESS = 2.0  # Times the best CRPS. A candidate beyond it could only slow the optimiser.

@@ -29,9 +29,9 @@ class Past:
     window: int
     target: Integers
     series: Floats  # NaN in gaps
-    level: TrailingMean  # of the series
-    size: TrailingMean  # of the absolute innovations
-    usual: Floats  # their long-run mean at each origin
+    level: TrailingMean  # Of the series.
+    size: TrailingMean  # Of the absolute innovations.
+    usual: Floats  # Their long-run mean at each origin.
 
     @classmethod
     def of(cls, run: Forecasts, window: int) -> Self:

@@ -10,12 +10,11 @@ from echofold.statistical.compiling import compiled
 from echofold.support.arrays import Integers, Singles
 from echofold.support.threads import stop_if_abandoned
 
-Layers = tuple[Singles, ...]  # (inputs + 1, outputs) each: the last row is the bias
-Loss = Callable[[Singles, Integers], tuple[float, Singles]]  # outputs and rows to loss and gradient
-RATE = 4e-3
-DECAY = 0.3
-BLOCKS = 15
-BATCH = 256
+Layers = tuple[Singles, ...]  # (inputs + 1, outputs) each. The last row is the bias.
+Loss = Callable[[Singles, Integers], tuple[float, Singles]]  # From outputs and rows, with a slope.
+
+_RATE, _DECAY, _BATCH = 4e-3, 0.3, 256  # Converges in a few thousand steps, each bound by BLAS.
+_BLOCKS = 15  # Long enough to be independent, and enough to hold out some of every era.
 
 
 def activations(layers: Layers, x: Singles) -> list[Singles]:
@@ -30,7 +29,7 @@ def activations(layers: Layers, x: Singles) -> list[Singles]:
 
 def held_out(times: Integers, member: int) -> NDArray[np.bool_]:
     """Every fifth block of time, and other blocks for each member. Neighbours share their noise."""
-    return (times - times.min()) * BLOCKS // (np.ptp(times) + 1) % 5 == (4 - 2 * member) % 5
+    return (times - times.min()) * _BLOCKS // (np.ptp(times) + 1) % 5 == (4 - 2 * member) % 5
 
 
 def fit_mlp(
@@ -52,7 +51,7 @@ def fit_mlp(
     moments = [np.zeros((2, layer.size), np.float32) for layer in layers]
     averaged = tuple(layer.copy() for layer in layers)
     # Slices of one pool of noise: drawing it afresh would cost as much as the network.
-    noise = jitter * rng.standard_normal((16 * BATCH, x.shape[1]), np.float32)
+    noise = jitter * rng.standard_normal((16 * _BATCH, x.shape[1]), np.float32)
     training, checks = np.flatnonzero(~held), rng.permutation(np.flatnonzero(held))[:4000]
     best, lowest, when, check = averaged, np.inf, 0, 0
     for step in range(steps + 1):
@@ -65,12 +64,12 @@ def fit_mlp(
             check += 10 + step // 5
         stop_if_abandoned()
         rows, start = (
-            training[rng.integers(len(training), size=BATCH)],
-            rng.integers(15 * BATCH),
+            training[rng.integers(len(training), size=_BATCH)],
+            rng.integers(15 * _BATCH),
         )
-        *inputs, output = activations(layers, x[rows] + noise[start : start + BATCH])
+        *inputs, output = activations(layers, x[rows] + noise[start : start + _BATCH])
         delta = loss(output, rows)[1]
-        rate = RATE * min((step + 1) / 30, 1 - step / (steps + 1))
+        rate = _RATE * min((step + 1) / 30, 1 - step / (steps + 1))
         for depth in reversed(range(len(layers))):
             layer, below = layers[depth], inputs[depth]
             slope = np.vstack([below.T @ delta, delta.sum(axis=0)])
@@ -82,7 +81,7 @@ def fit_mlp(
                 slope.ravel(),
                 *moments[depth],
                 rate,
-                DECAY,
+                _DECAY,
                 step + 1,
             )
     return best
@@ -101,7 +100,7 @@ def _adamw(
 ) -> None:
     f = np.float32
     keep, stride = f(1 - rate * decay), f(rate * np.sqrt(1 - 0.99**step))
-    newest = f(8 / (step + 7))  # an average over the last eighth of training
+    newest = f(8 / (step + 7))  # An average over the last eighth of training.
     for i in range(len(weights)):
         # The tiny terms keep dead units' moments from turning denormal, which is slow.
         first[i] += f(0.1) * (slope[i] + f(1e-20) - first[i])

@@ -9,10 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from echofold.models.base import Model
-from echofold.predictors.quantiles import (
-    LEVELS,
-    Probabilistic,
-)
+from echofold.predictors.quantiles import LEVELS, Probabilistic
 from echofold.statistical import structural
 from echofold.statistical.features import Past
 from echofold.statistical.mlp import Layers, activations, fit_mlp, held_out
@@ -20,21 +17,20 @@ from echofold.statistical.structural import Forecasts, StructuralFit
 from echofold.support.arrays import Floats, Integers, Singles
 from echofold.support.errors import DataError
 
-Members = tuple[Layers, ...]
-Examples = tuple[Singles, Singles, Integers, Singles]  # features, errors, times and weights
+_Members = tuple[Layers, ...]
+_Examples = tuple[Singles, Singles, Integers, Singles]  # Features, errors, times and weights.
 
-PAIRS = 100_000
-MEMBERS = 3
-SIZES = (64, 64)
-STEPS = 2000
-JITTER = 0.3  # noise on the features: pairs overlap so much that they are easy to memorise
+_PAIRS = 100_000  # Several leads from each origin of a long record.
+_MEMBERS, _SIZES, _STEPS = 3, (64, 64), 2000  # Larger networks did no better.
+_JITTER = 0.3  # Noise on the features: pairs overlap so much that they are easy to memorise.
 
 
 @dataclass(frozen=True, eq=False)
 class QuantileNetworkFit(Probabilistic):
     base: StructuralFit
-    networks: tuple[Members, ...]  # for each variable
-    longest: int  # lead seen in training
+    networks: tuple[_Members, ...]  # For each variable.
+    longest: int  # Of the leads seen in training.
+    samples: int  # That it learned from.
 
     @property
     def needs(self) -> int:
@@ -59,6 +55,7 @@ class QuantileNetworkFit(Probabilistic):
         for v, (run, members) in enumerate(zip(runs, self.networks, strict=True)):
             x = _features(self.base, runs, v, record, self.longest)
             correction = np.mean([activations(layers, x)[-1] for layers in members], axis=0)
+            correction = correction * structural.trust(self.samples, leads)[:, None]
             found.append(run.around(np.sort(self.base.error_quantiles(v, leads) + correction)))
         return np.dstack(found)
 
@@ -71,22 +68,22 @@ class QuantileNetwork(Model):
         records, share = structural.newest(records), min(self.effort, 4) ** 0.5
         base = structural.fit_structural(records, variables)
         total, longest = sum(map(len, records)), structural.longest_lead(records)
-        count = min(int(share * max(PAIRS // variables, 20_000)), 30 * total)
+        count = min(int(share * max(_PAIRS // variables, 20_000)), 30 * total)
         parts = [_examples(base, one, longest, 1 + count * len(one) // total) for one in records]
-        steps = int(share * max(STEPS // variables, 500))
+        steps = int(share * max(_STEPS // variables, 500))
         examples = (
             [np.concatenate(a) for a in zip(*own, strict=True)] for own in zip(*parts, strict=True)
         )
         networks = tuple(
             _fit(x, misses, times, weights, steps) for x, misses, times, weights in examples
         )
-        return QuantileNetworkFit(base, networks, longest)
+        return QuantileNetworkFit(base, networks, longest, total)
 
     def _describe(self) -> str:
         return "a quantile network on a structural model"
 
 
-def _examples(base: StructuralFit, record: Floats, longest: int, count: int) -> list[Examples]:
+def _examples(base: StructuralFit, record: Floats, longest: int, count: int) -> list[_Examples]:
     """The examples of each variable from one record."""
     pairs = structural.draw_pairs(len(record), longest, count)
     cleaned, truths = base.transform.cleaned(record), base.transform.forward(record)
@@ -107,7 +104,7 @@ def _examples(base: StructuralFit, record: Floats, longest: int, count: int) -> 
     return examples
 
 
-def _fit(x: Singles, misses: Singles, times: Integers, weights: Singles, steps: int) -> Members:
+def _fit(x: Singles, misses: Singles, times: Integers, weights: Singles, steps: int) -> _Members:
     if len(x) < 50:
         raise DataError("Too few samples for a quantile network.")
     levels = LEVELS.astype(np.float32)
@@ -117,9 +114,9 @@ def _fit(x: Singles, misses: Singles, times: Integers, weights: Singles, steps: 
         slope = ((excess > 0) - levels) * weights[rows, None]
         return np.vdot(slope, excess), slope
 
-    sizes = (*SIZES, len(LEVELS))
+    sizes = (*_SIZES, len(LEVELS))
     return tuple(
-        fit_mlp(x, held_out(times, m), sizes, pinball, steps, JITTER, m) for m in range(MEMBERS)
+        fit_mlp(x, held_out(times, m), sizes, pinball, steps, _JITTER, m) for m in range(_MEMBERS)
     )
 
 

@@ -22,21 +22,22 @@ from echofold.statistical.transform import BoxCox, end_to_end, windows
 from echofold.statistical.whittle import fit_covariance
 from echofold.support.arrays import Floats, Integers
 
-LONGEST_RECORD = 16_000  # filtering is quadratic in the length
-LONGEST_WINDOW = 4096
-LONGEST_LEAD = 1000  # that errors are measured at
+_LONGEST_RECORD = 16_000  # Filtering is quadratic in the length.
+_LONGEST_WINDOW = 4096  # Eleven years of days, which take a few milliseconds to filter.
+_LONGEST_LEAD = 1000  # That errors are measured at. Beyond it, too few are independent.
+_DOUBT = 20  # The independent errors at which what they show gets half the say.
 
 
 @dataclass(frozen=True, eq=False)
 class Forecasts:
     """One variable of one record, with forecasts from pairs of an origin and a lead."""
 
-    series: Floats  # gaps hold their predictions
+    series: Floats  # Gaps hold their predictions.
     innovations: Floats  # NaN in gaps
-    origins: Integers  # how many samples are known
-    leads: Integers  # from 1
+    origins: Integers  # How many samples are known.
+    leads: Integers  # From 1.
     mean: Floats
-    scale: Floats  # the model's deviation at that lead, times the local volatility
+    scale: Floats  # The model's deviation at that lead, times the local volatility.
 
     def around(self, errors: Floats) -> Floats:
         """(pair, level) quantiles, from those of the scaled errors. A constant stays exact."""
@@ -50,14 +51,14 @@ AtPairs = Callable[[Floats, Integers, Integers], Floats]
 @dataclass(frozen=True, eq=False)
 class StructuralFit(Probabilistic):
     transform: BoxCox
-    periods: tuple[Floats, ...]  # for each variable
+    periods: tuple[Floats, ...]  # For each variable.
     covariance: Floats  # (variable, lag), of the differences
     effects: Floats  # (input, variable)
     inputs: Floats  # (2, input): their means and deviations
-    knots: Floats  # log leads
+    knots: Floats  # Log leads.
     errors: Floats  # (variable, knot, level): quantiles of the scaled errors
     window: int
-    typical: Floats  # the median of each variable
+    typical: Floats  # The median of each variable.
 
     @property
     def needs(self) -> int:
@@ -138,11 +139,11 @@ def fit_structural(records: list[Floats], variables: int) -> StructuralFit:
     length = max(map(len, records))
     effects = _effects(cleaned, variables)
     free = [z[:, :variables] - _held(z[:, variables:]) @ effects for z in cleaned]
-    lags = max(length, LONGEST_WINDOW + 4 * LONGEST_LEAD)
+    lags = max(length, _LONGEST_WINDOW + 4 * _LONGEST_LEAD)
     fits = (fit_covariance([z[:, v] for z in free], lags) for v in range(variables))
     periods, covariance = zip(*fits, strict=True)
     cycle = np.concatenate([[0], *periods]).max()
-    window = int(min(max(length // 2, 2 * cycle), np.clip(11 * cycle, 1024, LONGEST_WINDOW)))
+    window = int(min(max(length // 2, 2 * cycle), np.clip(11 * cycle, 1024, _LONGEST_WINDOW)))
     knots = np.arange(0, np.log(longest_lead(records)) + 1)
     known = end_to_end(records)[:, variables:]
     inputs = np.array([np.nanmean(known, axis=0), np.nanstd(known, axis=0) + 1e-150])
@@ -165,11 +166,11 @@ def fit_structural(records: list[Floats], variables: int) -> StructuralFit:
 def newest(records: list[Floats]) -> list[Floats]:
     """Without what is too old to afford, nor the empty rows at the end, nor any too short."""
     trimmed = [r[: len(r) - trailing_gap(r)] for r in records]
-    return [np.asarray(record[-LONGEST_RECORD:]) for record in trimmed if len(record) > 3]
+    return [np.asarray(record[-_LONGEST_RECORD:]) for record in trimmed if len(record) > 3]
 
 
 def longest_lead(records: list[Floats]) -> int:
-    return int(np.clip(max(map(len, records)) // 6, 1, LONGEST_LEAD))
+    return int(np.clip(max(map(len, records)) // 6, 1, _LONGEST_LEAD))
 
 
 def draw_pairs(length: int, longest: int, count: int) -> tuple[Integers, Integers]:
@@ -179,6 +180,11 @@ def draw_pairs(length: int, longest: int, count: int) -> tuple[Integers, Integer
     leads = np.exp(rng.uniform(0, np.log(longest + 1), count)).astype(np.int64)
     inside = origins + leads <= length
     return origins[inside], leads[inside]
+
+
+def trust(samples: int, leads: Integers | Floats) -> Floats:
+    """How far to believe the errors at each lead: longer ones overlap, so fewer are independent."""
+    return samples / (samples + _DOUBT * leads)
 
 
 def _error_quantiles(model: StructuralFit, records: list[Floats], variable: int) -> Floats:
@@ -195,8 +201,7 @@ def _error_quantiles(model: StructuralFit, records: list[Floats], variable: int)
     for row, knot in zip(table, model.knots, strict=True):
         near = error[(np.abs(lead - knot) < 1) & np.isfinite(error)]
         if len(near):
-            independent = total / np.exp(knot)
-            row += (np.quantile(near, LEVELS) - row) * independent / (independent + 20)
+            row += (np.quantile(near, LEVELS) - row) * trust(total, np.exp(knot))
     return table
 
 

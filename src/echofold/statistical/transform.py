@@ -27,7 +27,8 @@ class BoxCox:
     unit: Floats  # The size of each variable, in which no power can overflow.
     power: Floats
     shift: Floats
-    glitch: Floats  # an isolated jump larger than this says nothing about what follows
+    glitch: Floats  # An isolated jump larger than this says nothing about what follows.
+    leap: Floats  # So does a larger one that nothing follows yet: no lasting jump came near it.
 
     def __post_init__(self) -> None:
         for array in self.unit, self.power, self.shift:
@@ -38,9 +39,13 @@ class BoxCox:
         y = end_to_end(records)[:, :variables]
         unit = np.fmax.reduce(np.abs(y), initial=1e-300)
         power, shift = np.array([_power_and_shift(column) for column in (y / unit).T]).T
-        rough = cls(unit, power, shift, np.full(variables, np.inf))
+        never = np.full(variables, np.inf)
+        rough = cls(unit, power, shift, never, never)
         jumps = np.array([_usual_jump(column) for column in rough.forward(y).T])
-        return replace(rough, glitch=np.where(jumps > 0, 6 * jumps, np.inf))
+        glitch = np.where(jumps > 0, 6 * jumps, np.inf)
+        rough = replace(rough, glitch=glitch, leap=glitch)
+        lasting = np.fmax.reduce(np.abs(np.diff(rough.cleaned(y), axis=0)), initial=0)
+        return replace(rough, leap=np.maximum(glitch, 2 * lasting))
 
     def forward(self, y: Floats) -> Floats:
         """Transform the leading channels, and leave known inputs as they are."""
@@ -69,6 +74,9 @@ class BoxCox:
         rise, fall = jumps[..., :-1, :], -jumps[..., 1:, :]
         spike = np.maximum(np.minimum(rise, fall), -np.maximum(rise, fall))
         targets[..., 1:-1, :][spike > self.glitch] = np.nan
+        unconfirmed = np.abs(np.diff(targets, axis=-2)) > self.leap
+        unconfirmed[..., :-1, :] &= np.isnan(targets[..., 2:, :])
+        targets[..., 1:, :][unconfirmed] = np.nan
         return z
 
 

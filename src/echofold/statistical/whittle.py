@@ -1,7 +1,8 @@
 """The covariance of a structural model, and its seasons, by the debiased Whittle likelihood.
 
 The differences of the series are a positive sum of components: noise, levels, slopes, cycles and
-seasons. Their periodogram is then a positive sum of known spectra, which is cheap to fit.
+seasons. Their periodogram is then a positive sum of known spectra, which is cheap to fit. The
+exact likelihood then refines the variances.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,19 +11,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
+from echofold.data.cleaning import interpolated
 from echofold.data.periods import propose_periods, tukey
+from echofold.statistical.toeplitz import likelihood_terms
 from echofold.support.arrays import Floats, Singles
 
-MOST_PERIODS = 3
-CYCLES_FROM = 1000  # samples: on fewer, free cycles fit noise
-PRIOR = 0.02  # the shape of a weak gamma prior, which keeps doubtful components alive
-GAIN = 3.0  # in log likelihood, that a doubtful period must bring
+_MOST_PERIODS = 3  # A day, a week and a year.
+_CYCLES_FROM = 1000  # On fewer samples, free cycles fit noise.
+_PRIOR = 0.02  # The shape of a weak gamma prior, which keeps doubtful components alive.
+_GAIN = 3.0  # In log likelihood, that a doubtful period must bring.
+_EXACT_UP_TO = 1000  # Samples. Beyond, the two likelihoods err in different ways and are averaged.
+_LONGEST_PIECE = 4096  # The exact likelihood is quadratic in it.
+_LEAST_FREEDOM = 0.15  # Degrees of it. A trend that the data show takes about one.
+_MOST_GAPS = 0.02  # The share that can be interpolated without making a series look smoother.
 
 
 @dataclass(frozen=True, eq=False)
 class Periodogram:
     power: Singles
-    overlap: Floats  # of the taper, gaps included, with itself at each lag
+    overlap: Floats  # Of the taper, gaps included, with itself at each lag.
     samples: int
 
     def spectra(self, kernels: Floats) -> Singles:
@@ -39,7 +46,7 @@ class Periodogram:
         for _ in range(iterations):
             inverse = 1 / (weights @ spectra)
             explained = weights * (spectra @ (self.power * inverse * inverse))
-            weights = np.divide(explained + PRIOR, spectra @ inverse)
+            weights = np.divide(explained + _PRIOR, spectra @ inverse)
         model = weights @ spectra
         return weights, -self.samples / 2 * np.mean(np.log(model) + self.power / model, dtype=float)
 
@@ -51,19 +58,51 @@ def fit_covariance(series: list[Floats], lags: int) -> tuple[Floats, Floats]:
     spectra, periods = data.spectra(kernels), list[float]()
     weights = data.fit(spectra, 100)[0]
     for period, evident in propose_periods(max(series, key=len)):
-        if len(periods) == MOST_PERIODS:
+        if len(periods) == _MOST_PERIODS:
             break
         added = _scaled(_seasons(period, lags))
         wider = np.vstack([spectra, data.spectra(added)])
         start = np.append(weights, np.full(len(added), 0.1 / len(added), np.float32))
         tried, gained = data.fit(wider, 40, start)
         weights, likelihood = data.fit(spectra, 40, weights)
-        if evident or gained - likelihood > GAIN + len(added) / 6 + data.samples / 1000:
+        if evident or gained - likelihood > _GAIN + len(added) / 6 + data.samples / 1000:
             kernels, spectra, periods = np.vstack([kernels, added]), wider, [*periods, period]
             weights = data.fit(spectra, 60, tried)[0]
-    covariance = data.fit(spectra, 200)[0] @ kernels
-    covariance[0] *= 1 + 1e-7  # positive definite despite rounding
-    return np.sort(periods), covariance
+    return np.sort(periods), _covariance(
+        _refined(data.fit(spectra, 200)[0], kernels, series), kernels
+    )
+
+
+def _refined(start: Singles, kernels: Floats, series: list[Floats]) -> Floats:
+    """By the exact likelihood. In a short periodogram, leakage hides how steady the level is."""
+    weights, pieces = start.astype(float), _pieces(series)
+    if not len(pieces):
+        return weights
+    kernels = np.ascontiguousarray(kernels[:, : pieces.shape[1]])
+    for _ in range(40):
+        explained, expected = likelihood_terms(_covariance(weights, kernels), pieces)
+        weights = (weights * np.maximum(kernels @ explained, 0) + _PRIOR) / (kernels @ expected)
+    # A trend that only the prior keeps alive changes no near forecast, but ruins the far ones.
+    weights[0] *= weights[0] * (kernels[0] @ expected) > _LEAST_FREEDOM
+    share = max(0.5, min(_EXACT_UP_TO / pieces.shape[1], 1))
+    return start + share * (weights - start) if np.all(weights >= 0) else start.astype(float)
+
+
+def _pieces(series: list[Floats]) -> Floats:
+    """(piece, step): differences in each record's own units, or none if too many would be lost."""
+    longest = max(map(len, series)) - 1
+    length, pieces = longest // -(-longest // _LONGEST_PIECE), list[Floats]()
+    for values in series:
+        steps = np.diff(interpolated(values[:, None])[:, 0])[(len(values) - 1) % length :]
+        if np.isnan(values).mean() <= _MOST_GAPS and steps @ steps > 1e-300:
+            pieces.extend(steps.reshape(-1, length) / np.sqrt(np.mean(steps**2)))
+    return np.array(pieces if 2 * len(pieces) * length > sum(map(len, series)) else [])
+
+
+def _covariance(weights: Floats, kernels: Floats) -> Floats:
+    covariance = weights @ kernels
+    covariance[0] *= 1 + 1e-7  # Positive definite despite rounding.
+    return covariance
 
 
 def _periodogram(series: list[Floats]) -> Periodogram:
@@ -93,16 +132,16 @@ def _trends(length: int, lags: int) -> Iterator[Floats]:
     lag = np.arange(lags + 1.0)
 
     def decay(time: float) -> Floats:
-        return np.exp(-np.minimum(lag / time, 100))  # denormal numbers are slow
+        return np.exp(-np.minimum(lag / time, 100))  # Denormal numbers are slow.
 
-    yield _differenced(1.0 * (lag == 0))  # noise
-    yield 1.0 * (lag[:-1] == 0)  # a random walk
-    yield decay(100 * length)[:-1]  # a lasting trend
+    yield decay(100 * length)[:-1]  # A lasting trend, which `_refined` expects first.
+    yield _differenced(1.0 * (lag == 0))  # Noise.
+    yield 1.0 * (lag[:-1] == 0)  # A random walk.
     for time in 3.0 ** np.arange(np.log(max(length / 3, 1)) / np.log(3)):
-        yield _differenced(decay(time))  # a rough level that reverts
-        yield _differenced((1 + lag / time) * decay(time))  # a smooth one
-        yield decay(time)[:-1]  # a damped slope
-    if length >= CYCLES_FROM:
+        yield _differenced(decay(time))  # A rough level that reverts.
+        yield _differenced((1 + lag / time) * decay(time))  # A smooth one.
+        yield decay(time)[:-1]  # A damped slope.
+    if length >= _CYCLES_FROM:
         for period in 2.5 * 1.25 ** np.arange(np.log(length / 25) / np.log(1.25)):
             yield _differenced(
                 (1 + lag / period) * decay(period) * np.cos(2 * np.pi * lag / period)
