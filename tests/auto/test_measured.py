@@ -158,10 +158,9 @@ def test_hours_that_are_never_measured_do_not_hide_the_daily_curve():
 
 def test_a_short_series_with_growing_seasons_beats_the_seasonal_naive_forecast():
     curve = (100 + 2.5 * STEPS[:144]) * (1 + 0.2 * np.sin(2 * np.pi * STEPS[:144] / 12))
-    y = curve * (1 + 0.02 * NOISE[:144])
-    ours, naive = (
-        m.forecast(24) - curve[120:] for m in (auto(y[:120]), ef.SeasonalNaive().fit(y[:120]))
-    )
+    draws = curve[:120] * (1 + 0.02 * NOISE[:432].reshape(3, -1)[:, :120])  # One alone is luck.
+    ours = [auto(y).forecast(24) - curve[120:] for y in draws]
+    naive = [ef.SeasonalNaive().fit(y).forecast(24) - curve[120:] for y in draws]
     assert rms(ours) < 0.4 * rms(naive)
 
 
