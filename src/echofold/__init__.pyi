@@ -3,6 +3,9 @@ from .auto.families import Family as Family
 from .auto.forecaster import AutoForecaster as AutoForecaster
 from .data.systems import simulate as simulate
 from .engine.network import Head as Head
+from .estimators.classifier import Classifier as Classifier
+from .estimators.regressor import Regressor as Regressor
+from .estimators.transformer import ReservoirTransformer as ReservoirTransformer
 from .features import topologies as topologies
 from .features.mci import TwinRings as TwinRings
 from .features.reservoir import Reservoir as Reservoir

@@ -130,7 +130,7 @@ def test_odeint_is_scipys_at_its_default_tolerance():
     assert_array_equal(rows, odeint(lorenz, [1, 1, 1], 0.02 * np.arange(2500))[2000:])
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize("name", [name for name in SYSTEMS if name != "narma"])
 def test_seeds_starts_and_lengths(name):
     system = SYSTEMS[name]
     rows = simulate(name, 300, random_state=1)

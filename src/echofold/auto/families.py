@@ -81,6 +81,14 @@ class Family:
         """
         return [params]
 
+    def resumed(self, model: Model, earlier: Model) -> Model:
+        """Let a model go on from an `earlier` trial of the same hyperparameters, if it can.
+
+        Returns:
+            The model to train.
+        """
+        return model
+
 
 class FourierFeatures(Family):
     """Random Fourier features of a delay embedding: unlinked sine units. Best on clean data."""

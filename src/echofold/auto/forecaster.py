@@ -10,6 +10,7 @@ from echofold.auto.choosing import STAGES, Chooser
 from echofold.auto.families import FAMILIES, Family
 from echofold.auto.plan import Data
 from echofold.auto.reservoirs import Reservoirs
+from echofold.auto.state_spaces import StateSpaces
 from echofold.data.cleaning import without_fill_values, without_spikes
 from echofold.data.series import Record, Schema
 from echofold.models.base import Model
@@ -98,7 +99,7 @@ class AutoForecaster(Model):
         counted = np.isin(range(schema.variables), targets or range(schema.variables))
         with serial_blas(), progress("Choosing a model", STAGES, self.verbose) as advance:
             settings = self.effort, self.time_budget, checks.generator(self.random_state), advance
-            search = Reservoirs((*FAMILIES, *self.families), *settings)
+            search = Reservoirs((*FAMILIES, StateSpaces, *self.families), *settings)
             choice = Chooser(data, counted, self.horizon, self.candidates, search).choose()
             ensemble = choice.plan.fit(data, choice.reservoirs.effort)
         last = records[-1]._replace(values=data.despiked[-1])

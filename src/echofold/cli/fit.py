@@ -38,7 +38,7 @@ def fit(
     if not files:
         raise SettingError("Name at least one file to fit to.")
     check_output(output, *files, choice.model)
-    _check_replaceable(output)
+    check_replaceable(output)
     if labels is not None and choice.model == MODEL.model:
         choice = replace(choice, model="gated")
     model, _ = choice.resolve(*files)
@@ -60,7 +60,7 @@ def fit(
     say(f"Saved {output}.")
 
 
-def _check_replaceable(output: Path) -> None:
+def check_replaceable(output: Path) -> None:
     """A slip such as `fit -o *.csv` must not put a model in place of someone's data."""
     from echofold.io.model_files import is_model_file
 

@@ -168,7 +168,12 @@ class ModelOptions:
         if name in PRESETS:
             return ef.preset(name, self.seed), False
         if Path(self.model).is_file():
-            return ef.load(self.model), True
+            if not hasattr(saved := ef.load(self.model), "forecast"):
+                raise SettingError(
+                    f"{self.model} holds a {type(saved).__name__}, which does not forecast. Give "
+                    "a model from `echofold fit`, or a Regressor to `echofold regress`."
+                )
+            return saved, True
         raise SettingError(
             f"The model {self.model} is neither a file nor one of: auto, field, "
             f"{', '.join(PRESETS)}."

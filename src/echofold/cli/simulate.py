@@ -24,8 +24,8 @@ def simulate(
     """Simulate a chaotic system, and print it as CSV.
 
     Args:
-        system: lorenz, rossler, chen, chua, mackey-glass, henon or duffing, or the fields lorenz96
-            and kuramoto-sivashinsky, which can also be written as .nc or .zarr.
+        system: lorenz, rossler, chen, chua, mackey-glass, henon, duffing or narma, or the fields
+            lorenz96 and kuramoto-sivashinsky, which can also be written as .nc or .zarr.
         samples: How many rows.
         dt: The time between rows. Each system has its own default.
         cells: For a field, the number of sites or grid points.

@@ -14,8 +14,9 @@ import numpy as np
 from echofold.engine.lattice import Lattice
 from echofold.engine.network import Network
 from echofold.support.arrays import Floats
+from echofold.support.errors import SettingError
 
-_ACTIVATIONS = jnp.tanh, jnp.sin, lambda x: x, jax.nn.relu
+_ACTIVATIONS = jnp.tanh, jnp.sin, lambda x: x, jax.nn.relu, lambda x: x**3
 
 # Long enough to hide the cost of a call. Two compiled lengths serve all forecasts, and
 # Ctrl-C is noticed between calls.
@@ -39,6 +40,8 @@ class _Plan(NamedTuple):
 
 
 def _prepared(network: Network) -> tuple[list[_Group], _Plan]:
+    if len(network.curves):
+        raise SettingError('An activation of your own runs on the CPU only. Set device="cpu".')
     degrees, (counts, activations) = np.diff(network.link_rows), network.groups.T
     filled = np.arange(degrees.max(initial=0)) < degrees[:, None]
     weights, sources = np.zeros(filled.shape), np.zeros(filled.shape, np.int32)

@@ -4,10 +4,15 @@ import math
 
 from echofold.engine.compiling import inlined
 from echofold.engine.packs import Pack, clamp, flip_bits, fma, shift_bits, spread
+from echofold.support.arrays import Floats
 
 # Saved models store positions in this list, so new names go at its end.
-ACTIVATIONS = ("tanh", "sine", "linear", "relu")
-TANH, SINE, LINEAR, RELU = range(len(ACTIVATIONS))
+ACTIVATIONS = ("tanh", "sine", "linear", "relu", "cube")
+TANH, SINE, LINEAR, RELU, CUBE = range(len(ACTIVATIONS))
+
+# This code plus k is a network's k-th tabulated function. Its pieces are equally wide in
+# x / (1 + |x|), so they cover the whole line and have edges at 0, ±1 and ±3.
+TABULATED, PIECES = 1000, 4096
 
 # Adding this rounds a float to a whole number, which then sits in the lowest bits of the sum.
 _ROUNDER = 1.5 * 2.0**52
@@ -62,4 +67,16 @@ def activate(x: Pack, activation: int) -> Pack:
         return sine(x)
     if activation == RELU:
         return clamp(x, 0.0, math.inf)
+    if activation == CUBE:
+        return x * x * x
     return x
+
+
+@inlined
+def look_up(curves: Floats, curve: int, x: float) -> float:
+    place = (x / (1 + abs(x)) + 1) * (PIECES / 2)
+    piece = min(int(place), PIECES - 1) if place > 0 else 0  # NaN goes to the first.
+    t, total = (x - curves[curve, piece, 0]) * curves[curve, piece, 1], 0.0
+    for power in range(3, -1, -1):
+        total = total * t + curves[curve, piece, 2 + power]
+    return total

@@ -1,12 +1,12 @@
 """The arrays that every reservoir and every readout come down to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from echofold.engine.activations import ACTIVATIONS
+from echofold.engine.activations import ACTIVATIONS, PIECES, TABULATED
 from echofold.engine.packs import LANES, aligned_zeros, padded
 from echofold.support import limits
 from echofold.support.arrays import Floats, Integers, require
@@ -23,6 +23,7 @@ class Tiles(NamedTuple):
     link_weights: Floats  # Rows of eight.
     link_sources: Integers  # Where in the memory each link's source is.
     tap_offsets: Integers  # From the current row of the signal.
+    curves: Floats
     units: int
     hidden: int
     state_size: int  # Room for a state, and for its last tile to spill over.
@@ -46,6 +47,7 @@ class Network:
     groups: Integers  # (group, 2): how many consecutive units, and their activation.
     channels: int
     hidden: int = 0  # Leading units that the readout does not see.
+    curves: Floats = field(default_factory=lambda: np.zeros((0, PIECES, 6)))  # For `look_up`.
 
     def __post_init__(self) -> None:
         units, links = self.units, len(self.link_weights)
@@ -60,7 +62,11 @@ class Network:
         require(np.diff(self.link_rows), int, (units,), 0)
         require(self.taps, int, (None, 2), -1, [limits.WINDOW, self.channels - 1])
         require(self.taps[:, 1], int, (None,), 0)
-        require(self.groups, int, (None, 2), 0, [units, len(ACTIVATIONS) - 1])
+        require(self.groups, int, (None, 2), 0, [units, TABULATED + len(self.curves) - 1])
+        require(
+            self.groups[self.groups[:, 1] < TABULATED, 1], int, (None,), high=len(ACTIVATIONS) - 1
+        )
+        require(self.curves, float, (None, PIECES, 6))
         whole("The units in all groups", self.groups[:, 0].sum(), units, units)
         whole("hidden", self.hidden, 0, units)
 
@@ -110,7 +116,8 @@ class Network:
         offsets = (self.taps @ np.array([-self.channels, 1])).astype(np.int64)
         table, leak = _table(firsts, rows), np.pad(self.leak, (0, LANES))
         sizes = self.units, int(self.hidden), state_size
-        return Tiles(groups, table, dense, leak, weights, sources, offsets, *sizes)
+        curves = np.array(self.curves, order="C")
+        return Tiles(groups, table, dense, leak, weights, sources, offsets, curves, *sizes)
 
 
 def csr_parts(links: Any) -> tuple[Floats, Integers, Integers]:

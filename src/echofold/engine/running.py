@@ -9,6 +9,7 @@ from echofold.engine import loops
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import LANES, aligned_zeros
 from echofold.support.arrays import Floats, Integers
+from echofold.support.errors import SettingError
 from echofold.support.threads import stop_if_abandoned
 
 # Products between returns to Python, where Ctrl-C is noticed.
@@ -161,3 +162,11 @@ def states_at(
         runner.run_to(origin - 1)
         found.units[i], found.recent[i] = runner.state()
     return found
+
+
+def check_bounded(state: Floats) -> None:
+    if not np.abs(state).max(initial=0) < 1e30:
+        raise SettingError(
+            "The reservoir's state grew without bound. Linear and relu units need a "
+            "spectral_radius below 1 and data of moderate size: lower it, or keep standardize=True."
+        )

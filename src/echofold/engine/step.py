@@ -7,7 +7,7 @@ in the same order of operations, so a forecast has the same bits alone as in a b
 """
 
 from echofold.engine import packs
-from echofold.engine.activations import activate
+from echofold.engine.activations import TABULATED, activate, look_up
 from echofold.engine.compiling import inlined
 from echofold.engine.network import Tiles
 from echofold.engine.packs import LANES, Pack, accumulators, fma, load, repeat, spread, store
@@ -76,6 +76,10 @@ def _sum_inputs(tiles: Tiles, tile: int, memory: Floats, taps: Floats) -> None:
 @inlined
 def _activate(tiles: Tiles, group: int, memory: Floats) -> None:
     runs, activation = runs_in(memory), tiles.groups[group, 4]
+    if activation >= TABULATED:
+        first, stop = tiles.groups[group, 2], tiles.groups[group, 3]
+        for at in range((tiles.state_size + first) * runs, (tiles.state_size + stop) * runs):
+            memory.flat[at] = look_up(tiles.curves, activation - TABULATED, memory.flat[at])
     for unit in range(tiles.groups[group, 2], tiles.groups[group, 3], LANES // runs):
         old, new = unit * runs, (tiles.state_size + unit) * runs
         leak = _of_units(memory, tiles.leak, unit)

@@ -1,5 +1,6 @@
 """The settings of a reservoir, and the network that they draw."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from echofold.engine.activations import ACTIVATIONS
+from echofold.engine.activations import ACTIVATIONS, PIECES, TABULATED
 from echofold.engine.network import Network, csr_parts
+from echofold.features.curves import tabulated
 from echofold.features.spectrum import spectral_radius
 from echofold.features.topologies import Random
 from echofold.support import checks, limits
@@ -17,6 +19,8 @@ from echofold.support.errors import SettingError
 from echofold.support.settings import Settings
 
 DEFAULT_UNITS = 300
+
+Activation = str | Callable[[Floats], Any]
 
 DISTRIBUTIONS: dict[str, Callable[[np.random.Generator, tuple[int, int]], Floats]] = {
     "gaussian": lambda rng, shape: rng.standard_normal(shape).clip(-2, 2),
@@ -34,7 +38,9 @@ class Reservoir(Settings):
         topology: One of `ef.topologies`, a function `(units, rng) -> matrix`, or a square matrix.
         spectral_radius: Of W. 0 leaves no links, and None leaves the weights as they are.
         leak: 1 replaces the state at each step; less gives a slower reservoir.
-        activation: "tanh", "sine", "linear" or "relu", or several, which share the units equally.
+        activation: "tanh", "sine", "linear", "relu", "cube", or your own function of an array.
+            Several share the units equally.
+        input_matrix: Your own U, shaped (unit, tap × variable), which is then used as it is.
         input_scale: The size of U.
         input_distribution: "gaussian" (clipped at two deviations), "uniform" or "sign".
         bias: b is uniform on ±bias.
@@ -53,13 +59,14 @@ class Reservoir(Settings):
     topology: Any = field(default_factory=Random)
     spectral_radius: float | None = 0.6
     leak: float = 0.8
-    activation: str | Sequence[str] = "tanh"
+    activation: Activation | Sequence[Activation] = "tanh"
     input_scale: float = 0.2
     input_distribution: str = "gaussian"
     bias: float = 1.0
     taps: int = 1
     tap_spacing: int = 1
     layers: int = 1
+    input_matrix: Any = None
 
     def size(self) -> int:
         """Check the size.
@@ -68,8 +75,10 @@ class Reservoir(Settings):
             The number of units that the readout will see.
         """
         units = self.units
+        if units is None and not callable(self.topology):
+            units = _as_matrix(self.topology).shape[0]
         if units is None:
-            units = DEFAULT_UNITS if callable(self.topology) else _as_matrix(self.topology).shape[0]
+            units = DEFAULT_UNITS if self.input_matrix is None else len(self._own_inputs())
         return checks.whole("units", units, 1, limits.UNITS)
 
     def build(self, variables: int, inputs: int, rng: np.random.Generator) -> Network:
@@ -87,9 +96,11 @@ class Reservoir(Settings):
         groups = np.concatenate([self._groups(size) for size in sizes])
         links = self._links(sizes, rng)
         weights = np.zeros((units, len(taps)))
-        weights[: sizes[0]] = self._input_weights((sizes[0], len(taps)), rng)
+        weights[: sizes[0]] = self._first_layer((sizes[0], len(taps)), rng)
         biases, leaks = rng.uniform(-bias, bias, units), np.full(units, leak)
-        return Network(*csr_parts(links), weights, taps, biases, leaks, groups, variables + inputs)
+        own = [tabulated(each) for each in self._activations if callable(each)]
+        arrays = *csr_parts(links), weights, taps, biases, leaks, groups
+        return Network(*arrays, variables + inputs, curves=np.reshape(own, (-1, PIECES, 6)))
 
     def describe(self) -> str:
         """Name it for a report.
@@ -133,10 +144,39 @@ class Reservoir(Settings):
         scale = checks.number("input_scale", self.input_scale, 0, 1e6, above=True)
         return scale * DISTRIBUTIONS[name](rng, shape)
 
+    def _first_layer(self, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+        if self.input_matrix is None:
+            return self._input_weights(shape, rng)
+        if (own := self._own_inputs()).shape != shape:
+            raise SettingError(
+                f"input_matrix has shape {own.shape}, but {shape} is needed: a row for each unit "
+                "of the first layer, and a column for each tap of each variable."
+            )
+        return own
+
+    def _own_inputs(self) -> Floats:
+        given = self.input_matrix
+        try:
+            matrix = np.asarray(given.toarray() if sparse.issparse(given) else given)
+        except ValueError:  # Its rows differ in length.
+            matrix = np.zeros(0)
+        if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not np.isfinite(matrix).all():
+            raise SettingError("input_matrix must be a (unit, input) matrix of finite numbers.")
+        return matrix.astype(float)
+
+    @property
+    def _activations(self) -> Sequence[Any]:
+        given = self.activation
+        return given if isinstance(given, list | tuple) and given else [given]
+
     def _groups(self, units: int) -> Integers:
-        several = isinstance(self.activation, list | tuple) and self.activation
-        names = self.activation if several else [self.activation]
-        codes = [ACTIVATIONS.index(checks.choice("activation", n, ACTIVATIONS)) for n in names]
+        own = itertools.count(TABULATED)
+        codes = [
+            next(own)
+            if callable(a)
+            else ACTIVATIONS.index(checks.choice("activation", a, ACTIVATIONS))
+            for a in self._activations
+        ]
         return np.column_stack([_shares(units, len(codes)), codes])
 
 

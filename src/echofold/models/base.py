@@ -13,7 +13,7 @@ from echofold.data.series import (
     following,
     is_rearranged,
 )
-from echofold.models import storage
+from echofold.models import anomalies, storage
 from echofold.models.calibration import Deferred
 from echofold.models.fitted import Fitted
 from echofold.models.records import (
@@ -26,6 +26,7 @@ from echofold.models.records import (
     training_records,
     warn_if_resampled,
 )
+from echofold.models.smoothing import smoothed
 from echofold.predictors.base import Predictor
 from echofold.selection.assessment import Assessment
 from echofold.selection.backtest import backtest
@@ -261,6 +262,67 @@ class Model(Settings):
         result = backtest(self, y, steps, origins=origins, train=needs, inputs=inputs, fit=False)
         return 1 - result.nrmse() ** 2
 
+    def smooth(self, y: Data, inputs: Data | None = None) -> Data:
+        """Remove measurement noise and fill gaps, from both sides, with the learned dynamics.
+
+        With a Kalman readout this is the iterated Kalman smoother. Any other model removes the
+        white noise that its one-step predictions imply.
+
+        Returns:
+            The shape of `y`, without gaps.
+
+        Example:
+            >>> import numpy as np, echofold as ef
+            >>> line = ef.Linear(lags=2).fit(np.arange(50.0))
+            >>> line.smooth([1, 2, 3, np.nan, np.nan, 6, 7, 8]).round(3).tolist()
+            [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
+        """
+        fitted, record = self._read(y, "The series", inputs)
+        values = smoothed(fitted.predictor, record.values, record.schema.variables)
+        return replace(fitted, schema=record.schema).wrap(values, record.stamps)
+
+    def anomaly_score(self, y: Data, inputs: Data | None = None, window: int = 1) -> Data:
+        """Score how unlikely each sample was, given those before it.
+
+        Args:
+            window: Average over this many samples up to each, to show a small change that lasts.
+
+        Returns:
+            (time,): the mean squared one-step error, in units of its usual size, so about 1 is
+            normal. It is 0 in a gap, and while the model settles at the start or after a gap.
+
+        Example:
+            >>> import numpy as np, echofold as ef
+            >>> y = np.random.default_rng(0).standard_normal(1000)
+            >>> model = ef.Mean().fit(y)
+            >>> model.anomaly_score([0.0, 0.1, 9.0, 0.2]).argmax().item()
+            2
+        """
+        fitted, record = self._read_as_measured(y, "The series", inputs)
+        return anomalies.like(record, anomalies.scores(fitted, record.values, window).filled(0))
+
+    def anomaly_threshold(
+        self, normal: Data, false_alarms: float = 1e-4, inputs: Data | None = None, window: int = 1
+    ) -> float:
+        """Find the `anomaly_score` that a share `false_alarms` of normal samples exceeds.
+
+        Args:
+            normal: A record of normal behaviour that the model was not fitted to. Rates that are
+                too small to count in it come from a generalised Pareto fit to its highest scores.
+
+        Returns:
+            The threshold, for scores with the same `window`.
+
+        Example:
+            >>> import numpy as np, echofold as ef
+            >>> y = np.random.default_rng(0).standard_normal((2, 20_000))
+            >>> round(ef.Mean().fit(y[0]).anomaly_threshold(y[1], false_alarms=0.05))
+            4
+        """
+        rate = checks.number("false_alarms", false_alarms, 0, 1, above=True, below=True)
+        fitted, record = self._read_as_measured(normal, "The normal record", inputs)
+        return anomalies.threshold(anomalies.scores(fitted, record.values, window).compressed(), rate)
+
     def update(self, new: Data, inputs: Data | None = None) -> Self:
         """Take in the samples that follow those seen so far, at a cost that ignores the past.
 
@@ -380,10 +442,15 @@ class Model(Settings):
     def _read(
         self, y: Any, what: str, inputs: Any, evidence: int | None = None
     ) -> tuple[Fitted, Record]:
+        fitted, record = self._read_as_measured(y, what, inputs, evidence)
+        return fitted, self._cleaned(record)
+
+    def _read_as_measured(
+        self, y: Any, what: str, inputs: Any, evidence: int | None = None
+    ) -> tuple[Fitted, Record]:
         fitted, record = self._recognise(y, what, evidence)
         warn_if_resampled(fitted.schema.timeline, record.schema.timeline)
-        record = fitted.with_inputs(record, inputs, f"during {what.lower()}")
-        return self._placed(fitted), self._cleaned(record)
+        return self._placed(fitted), fitted.with_inputs(record, inputs, f"during {what.lower()}")
 
     def _continuation(self, new: Any, inputs: Any) -> Record:
         """Samples that follow the last series, in its form and on its time axis."""

@@ -101,6 +101,12 @@ class Fitted:
         self.predictor.check_state(self.state)
         return self._calibration.sample(self.predictor, self.state, future, paths, rng)
 
+    def one_step_deviation(self, inputs: Floats) -> Floats:
+        """(variable,) sizes of a normal error whose 90% interval is that of the next forecast."""
+        future = np.append(np.full(self.schema.variables, np.nan), inputs)[None, None]
+        lower, upper = self.calibrated().quantiles(future, np.array([0.05, 0.95]))[0, :, 0]
+        return (upper - lower) / (2 * 1.645)
+
     def wrap(self, values: Floats, index: Any = None) -> Any:
         """(step, variable) values in the form that the data had, less any covariates."""
         return self.schema.only(self.targets).wrap(self._shown(values), index)
@@ -136,6 +142,8 @@ class Fitted:
         values = self.predictor.roll(self.state, future).values
         require(np.nan_to_num(values), float, (1, 1, self.schema.variables))
         self.unflatten(values)
+        for system in self.systems:
+            system.validate()
 
     @property
     def _calibration(self) -> Distribution:

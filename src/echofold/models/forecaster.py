@@ -18,9 +18,10 @@ from echofold.models.fitted import Fitted
 from echofold.models.records import training_records
 from echofold.predictors.base import Predictor
 from echofold.predictors.systems import SystemPredictor, Trace, widened
-from echofold.readouts.base import Readout
+from echofold.readouts.base import Readout, method_of
 from echofold.readouts.examples import Examples, Segment, segment_of, usable_targets
 from echofold.readouts.ridge import Ridge
+from echofold.readouts.scikit import as_readout
 from echofold.selection.scores import Scores
 from echofold.selection.splits import ValidationSet
 from echofold.support import checks
@@ -56,7 +57,7 @@ class Forecaster(Model):
 
     Args:
         reservoir: The fixed network.
-        readout: The trained part.
+        readout: The trained part: one of echofold's, or any regressor of scikit-learn.
         washout: Steps in which the state settles. They are not trained on, and a history must be
             at least this long.
         noise: The deviation of Gaussian noise added to what the reservoir receives in training, in
@@ -123,10 +124,10 @@ class Forecaster(Model):
 
     def train(self, records: list[Floats], variables: int) -> Predictor:
         examples = self._examples([records], variables)
-        head = self.readout.train(examples)
+        head = self._ask("train")(examples)
         if _classifies(self):
             return systems.predictors_of(examples, head, [variables])[0]
-        return examples.close(head)
+        return self._ask("close")(examples, head)
 
     def update(self, new: Data, inputs: Data | None = None, forgetting: float = 1.0) -> Self:
         """Take in the samples that follow those seen so far, at a cost that ignores the past.
@@ -220,20 +221,20 @@ class Forecaster(Model):
             return self._learn_systems({None: records})
         values, variables = [record.values for record in records], records[-1].schema.variables
         examples = self._examples([values], variables)
-        head = self.readout.train(examples)
+        head = self._ask("train")(examples)
         # Training has just driven the reservoir to the end, unless by other samples than the true.
         as_measured = not (examples.has_gaps or examples.noise or head.noise)
         exact = as_measured and getattr(head, "training_noise", None) == 0
         state = stacked([examples.states[-1]]) if exact else None
         later = Deferred.of(self.clone().train, values, variables)
-        return Fitted.of(examples.close(head), records[-1], state, distribution=later)
+        return Fitted.of(self._ask("close")(examples, head), records[-1], state, distribution=later)
 
     def _learn_systems(self, groups: dict[Any, list[Record]]) -> Fitted:
         widths = [records[0].schema.variables for records in groups.values()]
         channels = max(records[0].values.shape[1] for records in groups.values())
         wide = [[widened(r.values, channels) for r in records] for records in groups.values()]
         examples = self._examples(wide, max(widths))
-        return systems.fitted(groups, examples, self.readout.train(examples))
+        return systems.fitted(groups, examples, self._ask("train")(examples))
 
     def _tune(self, validation: ValidationSet) -> tuple[Model, Scores]:
         if _classifies(self):
@@ -250,8 +251,7 @@ class Forecaster(Model):
         return f"a reservoir of {kind()}, with {self._ask('describe')()}"
 
     def _ask(self, method: str) -> Any:
-        """A readout need not descend from `Readout` to get its defaults."""
-        return getattr(self.readout, method, None) or getattr(Readout, method).__get__(self.readout)
+        return method_of(as_readout(self.readout), method)
 
     def _recognise(self, y: Any, what: str, evidence: int | None) -> tuple[Fitted, Record]:
         if len(self._fitted.systems) > 1:
@@ -284,12 +284,12 @@ class Forecaster(Model):
 
     def _check(self) -> None:
         check_part("reservoir", self.reservoir, "build")
-        check_part("readout", self.readout, "check")
+        check_part("readout", as_readout(self.readout), "check")
         checks.whole("washout", self.washout, 0)
         checks.number("margin", self.margin, 0, 1e6)
         checks.flag("standardize", self.standardize)
         checked_device(self.device)
-        self.readout.check(self.reservoir.size())
+        self._ask("check")(self.reservoir.size())
 
 
 def check_part(name: str, part: Any, method: str) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 from echofold.io import model_files
 from echofold.models import format_1
-from echofold.models.fitted import Fitted
 from echofold.support.errors import ModelFileError
 from echofold.support.files import PathLike
 
@@ -24,6 +23,10 @@ PARTS = {
     "persistence": "models.linear.Persistence",
     "seasonal-naive": "models.linear.SeasonalNaive",
     "nearest": "models.nearest.NearestWindow",
+    "state-space-model": "models.state_space.StateSpace",
+    "regressor": "estimators.regressor.Regressor",
+    "classifier": "estimators.classifier.Classifier",
+    "transformer": "estimators.transformer.ReservoirTransformer",
     "reservoir": "features.reservoir.Reservoir",
     "twin-rings": "features.mci.TwinRings",
     "hyperbolic": "features.topologies.Hyperbolic",
@@ -78,11 +81,21 @@ PARTS = {
     "filter-state": "engine.assimilation.FilterState",
     "qr-factor": "readouts.summary.Factor",
     "gram": "readouts.summary.Gram",
+    "regressor-fit": "estimators.regressor.FittedRegressor",
+    "identification": "estimators.regressor.Identification",
+    "simulation-errors": "estimators.simulation.SimulationErrors",
+    "trimmed-mean": "predictors.trimmed.TrimmedMean",
+    "state-space": "predictors.state_space.StateSpaceLoop",
+    "state-space-weights": "engine.state_space.StateSpaceWeights",
+    "belief": "engine.state_space.Belief",
+    "classifier-fit": "estimators.classifier.FittedClassifier",
+    "pooled": "estimators.pooling.Pooled",
+    "transformer-fit": "estimators.transformer.FittedTransformer",
 }
 _NAMES = {f"echofold.{home}": name for name, home in PARTS.items()}
 
 
-def save(model: Any, fitted: Fitted, path: PathLike) -> None:
+def save(model: Any, fitted: Any, path: PathLike) -> None:
     kind = _saved_class(type(model))
     settings = kind(**{name: getattr(model, name) for name in kind().get_params(deep=False)})
     model_files.write(path, (settings, fitted), _name_of, FORMAT_VERSION)
@@ -92,8 +105,7 @@ def load(path: PathLike) -> Any:
     with model_files.opened(path, FORMAT_VERSION) as file:
         model, fitted = format_1.read(file, part) if file.version == 1 else file.decode(part)
         model.fitted_ = fitted
-        for each in fitted, *fitted.systems:
-            each.validate()
+        fitted.validate()
     return model
 
 
@@ -109,9 +121,9 @@ def _name_of(kind: type) -> str | None:
 def _saved_class(kind: Any) -> Any:
     """A user's subclass is saved as the class that it trains like, or else as a plain `Model`."""
     ours = [base for base in kind.__mro__ if _name_of(base)]
-    for method in "forecast", "forecast_from", "forecast_quantiles", "sample", "predict":
-        if getattr(kind, method) is not getattr(ours[0], method):
+    for method in "forecast", "forecast_from", "forecast_quantiles", "sample", "predict", "transform":
+        if getattr(kind, method, None) is not getattr(ours[0], method, None):
             raise ModelFileError(
                 f"{kind.__name__} has its own {method}, and a model file holds no code. Use pickle."
             )
-    return ours[0] if ours[0].train is kind.train else ours[-1]
+    return ours[0] if getattr(ours[0], "train", None) is getattr(kind, "train", None) else ours[-1]

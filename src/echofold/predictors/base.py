@@ -1,11 +1,13 @@
 """The protocol of a trained model."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
+from echofold.data.scaling import Scaling
 from echofold.data.series import lead_in
+from echofold.engine.network import Noise
 from echofold.predictors.exponents import Exponents
 from echofold.support.arrays import Floats, Integers
 
@@ -51,6 +53,19 @@ class Rollout(NamedTuple):
             These (origin, step, variable) values, each stable to its end.
         """
         return cls(values, np.full(len(values), values.shape[1]))
+
+
+class Filtered(Protocol):
+    """A predictor behind a Kalman filter."""
+
+    @property
+    def scaling(self) -> Scaling: ...
+
+    def noise_free(self) -> tuple["Predictor", Noise]:
+        """The step without the filter, and the noise around it, all in standard units."""
+
+    def surprises(self, record: Floats) -> Floats:
+        """(time, variable): each squared innovation over its variance. NaN in a gap."""
 
 
 class Predictor:
@@ -154,6 +169,14 @@ class Predictor:
             A predictor that forecasts as this one does until it diverges.
         """
         return self
+
+    def filtered(self) -> "Filtered | None":
+        """Ask whether it knows the noise apart from the dynamics, as a Kalman filter does.
+
+        Returns:
+            None, or what smoothing and anomaly scores can then use.
+        """
+        return None
 
     def joins(self, other: "Predictor") -> bool:
         """Ask whether two predictors can run as one closed loop.

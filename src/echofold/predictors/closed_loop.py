@@ -10,7 +10,7 @@ from echofold.data.scaling import Scaling
 from echofold.engine.assimilation import Differentiable, Filter
 from echofold.engine.batches import feed_batch
 from echofold.engine.joining import join, join_states
-from echofold.engine.network import Head, Network
+from echofold.engine.network import Head, Network, Noise
 from echofold.engine.running import Runner, State, initial_state, stacked, states_at
 from echofold.predictors.base import Predictor, Rollout
 from echofold.predictors.exponents import Exponents, exponents_of
@@ -141,6 +141,21 @@ class ClosedLoop(Predictor):
         usual = min(int(np.clip(self.head.variables, 3, 12)), len(start))
         return exponents_of(flow, start, usual if count is None else count, steps)
 
+    def filtered(self) -> Self | None:
+        return self if self.head.noise else None
+
+    def noise_free(self) -> tuple[Self, Noise]:
+        assert self.head.noise
+        low, high = self.scaling.apply(np.array([self.scaling.low, self.scaling.high]))
+        same = Scaling(0 * low, np.ones_like(low), low, high, margin=1.0)
+        bare = replace(self, head=replace(self.head, noise=None), scaling=same, washout=0)
+        return bare, self.head.noise
+
+    def surprises(self, record: Floats) -> Floats:
+        seen = self.scaling.apply(record)
+        found = self._filter(self.limits(seen[:1]), seen[0]).take(seen[1:]).surprises
+        return np.pad(found, [(1, 0), (0, 0)])
+
     def joins(self, other: Predictor) -> bool:
         return isinstance(other, ClosedLoop) and bool(self._kind) and self._kind == other._kind
 
@@ -160,7 +175,8 @@ class ClosedLoop(Predictor):
     @property
     def _kind(self) -> tuple[object, ...] | None:
         """Loops can be joined if they have the same units and find their state the same way."""
-        if self.network.hidden or self.head.mixers or not self.network.units:
+        network = self.network
+        if network.hidden or self.head.mixers or len(network.curves) or not network.units:
             return None
         return bool(self.head.noise), bool(self.scaling.warp), self.scaling.scale.tolist()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from echofold.predictors.base import Predictor, Rollout
+from echofold.predictors.base import Filtered, Predictor, Rollout
 from echofold.predictors.exponents import Exponents
 from echofold.predictors.leads import along_leads
 from echofold.support.arrays import Floats, Integers, require
@@ -79,6 +79,9 @@ class Ensemble(Predictor):
 
     def exponents(self, state: States, count: int | None, steps: int) -> Exponents | None:
         return self.parts[self._lead].exponents(state[self._lead], count, steps)
+
+    def filtered(self) -> Filtered | None:
+        return self.parts[self._lead].filtered()
 
     @property
     def _lead(self) -> int:

@@ -1,9 +1,10 @@
 """The protocol of a readout."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from echofold.engine.network import Head
+from echofold.predictors.base import Predictor
 from echofold.readouts.examples import Examples
 from echofold.selection.scores import Scores
 from echofold.selection.splits import ValidationSet
@@ -39,6 +40,14 @@ class Readout(Settings):
         """
         raise NotImplementedError
 
+    def close(self, examples: Examples, head: Head) -> Predictor:
+        """Put the trained weights behind the reservoir.
+
+        Returns:
+            The closed loop.
+        """
+        return examples.close(head)
+
     def tune(self, examples: Examples, validation: ValidationSet) -> tuple[Self, Scores]:
         """Train outside a validation set, and choose on it any setting that is open.
 
@@ -46,7 +55,7 @@ class Readout(Settings):
             The readout with those settings filled in, and its scores in closed loop.
         """
         kept = examples.only(validation.kept())
-        return self, validation.evaluate(kept.close(self.train(kept)))
+        return self, validation.evaluate(method_of(self, "close")(kept, self.train(kept)))
 
     def cost(self, units: int, variables: int) -> float:
         """Estimate the work of training, so that a search can budget for it.
@@ -63,3 +72,8 @@ class Readout(Settings):
             A few words, such as "a ridge readout".
         """
         return f"a {type(self).__name__} readout"
+
+
+def method_of(readout: Any, name: str) -> Any:
+    """A readout need not descend from `Readout` to get its defaults."""
+    return getattr(readout, name, None) or getattr(Readout, name).__get__(readout)

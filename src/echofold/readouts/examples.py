@@ -13,11 +13,18 @@ from echofold.data.scaling import Scaling
 from echofold.data.spooling import incomplete_rows
 from echofold.engine.network import Head, Network
 from echofold.engine.packs import padded
-from echofold.engine.running import Runner, State, empty_head, initial_state, stacked
+from echofold.engine.running import (
+    Runner,
+    State,
+    check_bounded,
+    empty_head,
+    empty_states,
+    initial_state,
+    stacked,
+)
 from echofold.predictors.closed_loop import ClosedLoop
 from echofold.support.arrays import Floats, Mask
 from echofold.support.devices import CPU
-from echofold.support.errors import SettingError
 
 _BLOCK_ROWS = 1024
 _STATES_KEPT = 16
@@ -132,7 +139,8 @@ class Examples:
 
     def close(self, head: Head) -> ClosedLoop:
         """The closed-loop model of weights that were trained on these examples."""
-        scaling, restarts = self.segments[0].scaling, stacked(self.states)
+        scaling = self.segments[0].scaling
+        restarts = stacked(self.states) if self.states else empty_states(self.network)
         return ClosedLoop(self.network, head, scaling, self.washout, restarts)
 
     def arrays(self, squares: bool) -> Block:
@@ -156,7 +164,7 @@ class Examples:
                 limits = scaling.limits(state.recent) if active.variables else np.zeros((2, 0))
                 noisy, bounds = self._with_noise(clean, rng), limits[:, : active.variables]
                 state = Runner(self.network, active, bounds, state, noisy, features).finish().after
-                _check_bounded(state.units)
+                check_bounded(state.units)
                 self.states.append(state)
                 if usable[rows].any():
                     kept = _as_slice(usable[rows])
@@ -182,11 +190,3 @@ def _as_slice(mask: Mask) -> Mask | slice:
     """A slice where one will do, since it selects rows without copying them."""
     first = mask.argmax()
     return slice(first, None) if mask[first:].all() else mask
-
-
-def _check_bounded(state: Floats) -> None:
-    if not np.abs(state).max(initial=0) < 1e30:
-        raise SettingError(
-            "The reservoir's state grew without bound. Linear and relu units need a "
-            "spectral_radius below 1 and data of moderate size: lower it, or keep standardize=True."
-        )

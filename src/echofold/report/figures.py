@@ -21,9 +21,10 @@ from echofold.selection.assessment import OURS, Assessment
 from echofold.selection.metrics import welch_spectrum
 from echofold.support import checks
 from echofold.support.arrays import Floats
-from echofold.support.errors import SettingError
+from echofold.support.errors import DataError, SettingError
 
 __all__ = [
+    "anomalies",
     "attention_weights",
     "attractor",
     "error_by_lead",
@@ -31,6 +32,7 @@ __all__ = [
     "forecast",
     "histogram",
     "poincare_disc",
+    "smoothed",
     "spectrum",
 ]
 
@@ -287,6 +289,63 @@ def attention_weights(model: Any, record: Any, steps: int = 0) -> Figure:
 
 def _figure(size: tuple[float, float]) -> Figure:
     return Figure(figsize=size, layout="constrained")
+
+
+def smoothed(series: Any, estimate: Any, label: str = "smoothed") -> Figure:
+    """Measured samples as dots, and an estimate of them as a line, up to the last 6,000.
+
+    Returns:
+        A panel for each variable, up to six.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("lorenz", 300, noise=0.1, random_state=0)
+        >>> ef.figures.smoothed(y, ef.Linear().fit(y).smooth(y)).savefig("smoothed.png")
+    """
+    record, shown = as_record(series), slice(-_MOST_POINTS, None)
+    values, times = _beside(record, estimate, record.schema.variables), _times(record, record)[0]
+    size = 10, 0.9 + 2.1 * min(record.schema.variables, 3)
+    figure, panels = _panels(record, size, stacked=True)
+    for i, panel in enumerate(panels):
+        panel.plot(times[shown], record.values[shown, i], ".", color=DATA, ms=2, label="data")
+        panel.plot(times[shown], values[shown, i], color=MODEL, linewidth=1, label=label)
+        panel.set_ylabel(_name(record, i), parse_math=False)
+    return _with_legend(figure)
+
+
+def anomalies(series: Any, scores: Any, threshold: float | None = None) -> Figure:
+    """A series above its anomaly scores, with the samples that pass `threshold` marked.
+
+    Returns:
+        A panel for each variable, up to six, and one for the scores.
+
+    Example:
+        >>> import echofold as ef
+        >>> y = ef.simulate("lorenz", 600, noise=0.01, random_state=0)
+        >>> ef.figures.anomalies(y, ef.Linear().fit(y).anomaly_score(y), 10).savefig("alarms.png")
+    """
+    record = as_record(series)
+    values, times = _beside(record, scores, 1)[:, 0], _times(record, record)[0]
+    count = min(record.schema.variables, MOST_VARIABLES)
+    figure = _figure((10, 2.5 + 1.5 * min(count, 4)))
+    *panels, last = figure.subplots(count + 1, sharex=True)
+    alarms = values > (np.inf if threshold is None else threshold)
+    for i, panel in enumerate(panels):
+        panel.plot(times, record.values[:, i], color=DATA, linewidth=0.7, label="data")
+        panel.plot(times[alarms], record.values[alarms, i], ".", color=MODEL, ms=4, label="alarm")
+        panel.set_ylabel(_name(record, i), parse_math=False)
+    last.plot(times, values, color=DATA, linewidth=0.7)
+    last.set_yscale("symlog", linthresh=1)
+    last.set(ylabel="anomaly score", ylim=(0, None))
+    if threshold is not None:
+        last.axhline(threshold, color=MODEL, linewidth=1)
+    return _with_legend(figure)
+
+
+def _beside(record: Record, other: Any, variables: int) -> Floats:
+    if (values := as_record(other).values).shape != (shape := (len(record.values), variables)):
+        raise DataError(f"Expected values of shape {shape} beside the series, not {values.shape}.")
+    return values
 
 
 def _panels(record: Record, size: tuple[float, float], stacked: bool = False) -> tuple[Figure, Any]:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from echofold.data.scaling import Scaling
+from echofold.data.series import as_record
 from echofold.support.arrays import Floats
 from echofold.support.checks import flag, number, whole
 from echofold.support.errors import DataError, SettingError
@@ -83,6 +85,46 @@ def valid_time(
     """
     per_step = number("dt", dt, 0, above=True) * number("exponent", exponent, 0, above=True)
     return valid_steps(truth, forecast, threshold, variance) * per_step
+
+
+def memory_capacity(
+    inputs: ArrayLike, states: ArrayLike, delays: int | None = None, *, by_delay: bool = False
+) -> Score:
+    """Jaeger's short-term memory capacity: how much of its past input a linear readout recalls.
+
+    Readouts are fitted to the first half of the samples, and scored on the second.
+
+    Args:
+        inputs: (time,) independent random values.
+        states: (time, unit), where row t has taken in `inputs[t]`.
+        delays: The longest delay. By default, twice the units.
+
+    Returns:
+        The squared correlation of recalled and true input, summed over the delays from 1, or
+        `by_delay` for each. It cannot exceed the number of units, but for sampling error.
+
+    Example:
+        >>> import numpy as np, echofold as ef
+        >>> u = np.random.default_rng(0).uniform(-1, 1, 4000)
+        >>> ring = ef.Reservoir(units=20, topology=ef.topologies.Ring(), activation="linear")
+        >>> ring.leak = 1
+        >>> states = ef.ReservoirTransformer(ring, random_state=0).fit_transform(u)
+        >>> round(float(ef.metrics.memory_capacity(u, states)))
+        19
+    """
+    u, x = (as_record(*named).values for named in ((inputs, "inputs"), (states, "states")))
+    if u.shape != (len(x), 1) or np.isnan(u.min() + x.min()):
+        raise DataError("Give one input, and a row of states for each of its values, with no gaps.")
+    delays = whole("delays", 2 * x.shape[1] if delays is None else delays)
+    if len(x) < (needed := delays + 4 * x.shape[1] + 20):
+        raise DataError(f"Too few samples: {len(x)}, where these states need {needed}. Give more.")
+    past = np.lib.stride_tricks.sliding_window_view(u[:-1, 0] - u.mean(), delays)[:, ::-1]
+    features = np.pad(Scaling.of([x]).apply(x[delays:]), [(0, 0), (0, 1)], constant_values=1)
+    half = len(past) // 2
+    recalled = features[half:] @ np.linalg.lstsq(features[:half], past[:half], 1e-14)[0]
+    found, true = (values - values.mean(axis=0) for values in (recalled, past[half:]))
+    shares = (found * true).sum(0) ** 2 / ((found**2).sum(0) * (true**2).sum(0) + 1e-300)
+    return shares if flag("by_delay", by_delay) else shares.sum()
 
 
 def attractor_deviation(truth: ArrayLike, forecast: ArrayLike, cube: float = 4.0) -> Score:

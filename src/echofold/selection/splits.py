@@ -47,6 +47,15 @@ def outside(records: Sequence[Floats], spans: Sequence[Span]) -> list[Floats]:
     return [piece for piece in pieces if len(piece)]
 
 
+def spread_over(records: Sequence[Floats], samples: int, pieces: int = 4) -> list[Floats]:
+    """The records, or about this many of their samples, in a few long and evenly spread pieces."""
+    if (share := samples / sum(map(len, records))) >= 1:
+        return list(records)
+    firsts = np.linspace(0, 1 - share / pieces, pieces)
+    spans = (span for f in firsts for span in spans_between(records, f, f + share / pieces, 0))
+    return [records[record][start:stop] for record, start, stop in spans]
+
+
 def rolling_origins(spans: Sequence[Span], count: int, steps: int) -> list[Span]:
     """Up to `count` evenly spread forecasts, with room for `steps` or for half of their span."""
     rooms = np.array([max(s.stop - s.start - steps, (s.stop - s.start) // 2) + 1 for s in spans])

@@ -13,13 +13,14 @@ from echofold.models.linear import Mean
 from echofold.models.presets import seeded
 from echofold.selection.backtest import training_rows
 from echofold.studies.entrants import entrants
-from echofold.studies.protocols import METRICS, Protocol
+from echofold.studies.protocols import METRICS, Protocol, Task
 from echofold.studies.standings import Comparison
 from echofold.studies.statistics import separate_windows
+from echofold.studies.supervised import Entrant, task_for
 from echofold.studies.tuning import quietly, tune
 from echofold.support import checks
 from echofold.support.arrays import Floats
-from echofold.support.errors import DataError, EchofoldError
+from echofold.support.errors import DataError, EchofoldError, SettingError
 from echofold.support.progress import progress
 from echofold.support.tasks import task_map
 
@@ -28,7 +29,7 @@ _SIMULATED_LYAPUNOV_TIMES = 35  # About what float64 allows any forecast.
 _FEWEST_DEFAULT_WINDOWS, _LONGEST_DEFAULT_WINDOW = 10, 2000
 
 # The name of the model that is to blame if it fails, and the work.
-Job = tuple[str, Callable[[Protocol], Any]]
+Job = tuple[str, Callable[[Task], Any]]
 Models = dict[str, Model]
 
 
@@ -53,6 +54,7 @@ def compare(
 
     Args:
         models: A list, or a dict by name, of presets' names, models, reservoirs or topologies.
+            Or of regressors, classifiers and pipelines, which learn `y` from `inputs`.
         y: A series, or the name of a system to simulate.
         steps: The length of each forecast. By default, as long as keeps the windows apart.
         seeds: How many times each model is drawn and fitted.
@@ -81,6 +83,13 @@ def compare(
     checks.whole("origins", origins, 2, 100_000)
     checks.whole("budget", budget, 0)
     checks.number("level", level, 0, 1, above=True, below=True)
+    if any(isinstance(model, Entrant) for model in named.values()):
+        if steps is not None or truth is not None or open_loop:
+            raise SettingError("steps, truth and open_loop are for forecasters. Leave them out.")
+        task = task_for(list(named.values()), y, inputs, train, origins, first)
+        checks.choice("metric", metric or task.metric, [task.metric])
+        found = _results(named, task, budget, draws, show_progress)
+        return Comparison(*found, task.origins, len(task.origins), task.metric, task.steps, level)
     default = "nrmse" if checks.flag("open_loop", open_loop) else "valid_steps"
     metric = checks.choice("metric", metric or default, METRICS)
     series, split, steps = _data(y, train, steps, origins, first)
@@ -94,17 +103,26 @@ def compare(
             f"The test data hold only one window of {steps:,} steps, and a test needs two or more "
             "that do not overlap. Ask for fewer steps, or train on less."
         )
+    found = _results(named, protocol, budget, draws, show_progress)
+    return Comparison(*found, pilot.origins, blocks, metric, steps, level)
+
+
+def _results(
+    named: dict[str, Model], protocol: Task, budget: int, draws: range, show: bool
+) -> tuple[dict[str, Floats], dict[str, dict[str, Any]]]:
+    """Each model's scores, and the settings that tuning chose."""
     with quietly():
-        settings = _tuned(named, protocol, budget, draws.stop, show_progress) if budget else {}
+        settings = _tuned(named, protocol, budget, draws.stop, show) if budget else {}
         chosen = {name: model.clone(**settings.get(name, {})) for name, model in named.items()}
-        scores = _scored(chosen, protocol, draws, show_progress)
-    return Comparison(scores, settings, pilot.origins, blocks, metric, steps, level)
+        return _scored(chosen, protocol, draws, show), settings
 
 
 def _data(y: Any, train: Any, steps: Any, origins: int, seed: int) -> tuple[Floats, int, int]:
     """The series, how much of it is for training, and the length of a forecast."""
     if isinstance(y, str):
         system = SYSTEMS[checks.choice("system", y, SYSTEMS)]
+        if not system.exponent:
+            raise SettingError(f"{y} follows a random input. Simulate it, and give that as inputs.")
         usual = round(_SIMULATED_LYAPUNOV_TIMES / (system.exponent * system.dt))
         split = _SIMULATED_TRAINING if train is None else train
         split = checks.whole("For a simulated system, train", split)
@@ -121,14 +139,12 @@ def _values(data: Any, what: str) -> Floats | None:
     return None if data is None else as_record(data, what).values
 
 
-def _tuned(
-    models: Models, protocol: Protocol, budget: int, seed: int, show: bool
-) -> dict[str, Any]:
+def _tuned(models: Models, protocol: Task, budget: int, seed: int, show: bool) -> dict[str, Any]:
     jobs = [(name, partial(tune, m, budget=budget, seed=seed)) for name, m in models.items()]
     return dict(zip(models, _run("Tuning", protocol, jobs, show), strict=True))
 
 
-def _scored(models: Models, protocol: Protocol, seeds: range, show: bool) -> dict[str, Floats]:
+def _scored(models: Models, protocol: Task, seeds: range, show: bool) -> dict[str, Floats]:
     # Seed by seed, so that a faulty model fails early. One that draws nothing runs once.
     runs = [
         (name, partial(_score, seeded(model, seed)))
@@ -142,16 +158,16 @@ def _scored(models: Models, protocol: Protocol, seeds: range, show: bool) -> dic
     return {name: np.tile(found, (len(seeds) // len(found), 1)) for name, found in rows.items()}
 
 
-def _score(model: Model, protocol: Protocol) -> Floats:
-    return protocol.scores(protocol.backtest(model))
+def _score(model: Model, protocol: Task) -> Floats:
+    return protocol.measure(model)
 
 
-def _run(description: str, protocol: Protocol, jobs: Sequence[Job], show: bool) -> list[Any]:
+def _run(description: str, protocol: Task, jobs: Sequence[Job], show: bool) -> list[Any]:
     with progress(description, len(jobs), show) as advance:
         return task_map(partial(_attempt, protocol), jobs, lambda *_: advance())
 
 
-def _attempt(protocol: Protocol, job: Job) -> Any:
+def _attempt(protocol: Task, job: Job) -> Any:
     name, work = job
     try:
         return work(protocol)

@@ -11,11 +11,12 @@ from scipy import sparse
 
 from echofold.models.base import Model
 from echofold.models.presets import preset
+from echofold.studies.supervised import Entrant, is_estimator
 from echofold.support.errors import DataError, SettingError
 from echofold.support.files import PathLike
 
 
-def entrants(models: Any) -> dict[str, Model]:
+def entrants(models: Any) -> dict[str, Any]:
     """From a list, or a mapping by name, of presets' names, models, reservoirs and topologies."""
     if isinstance(models, Mapping):
         named = [(str(name), entry) for name, entry in models.items()]
@@ -35,13 +36,15 @@ def _name(entry: Any) -> str:
     return entry if isinstance(entry, str) else getattr(entry, "__name__", type(entry).__name__)
 
 
-def _model(entry: Any) -> Model:
+def _model(entry: Any) -> Model | Entrant:
     if isinstance(entry, str):
         return preset(entry)
     if isinstance(entry, type):
         raise SettingError(f"{entry.__name__} is a class. Give an object: {entry.__name__}().")
     if isinstance(entry, Model):
         return entry
+    if is_estimator(entry):
+        return Entrant(entry)
     if hasattr(entry, "build"):
         return preset("esn", reservoir=entry)
     # Only the wiring then differs from the presets esn, scr, crj and small-world.

@@ -1,7 +1,8 @@
 """One series and one protocol, on which any model can be scored."""
 
+import typing
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,9 +13,18 @@ from echofold.support.arrays import Floats
 
 # For each metric, 1 if more is better and −1 if less is.
 METRICS = {"valid_steps": 1, "nrmse": -1}
+DIRECTIONS = METRICS | {"accuracy": 1}
 
 _BACKTEST_OPTIONS = "origins", "train", "truth", "inputs", "open_loop"
 _VALIDATION_SHARE, _VALIDATION_ORIGINS = 0.25, 16
+
+
+class Task(typing.Protocol):
+    """What tuning and comparing ask of data and a way to score models on them."""
+
+    def measure(self, model: Any, /) -> Floats: ...
+    def merit(self, model: Any, /) -> float: ...
+    def validation(self) -> Self: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +52,9 @@ class Protocol:
             return result.valid_steps().astype(float)
         windows = zip(result.truth[:, None], result.forecast[:, None], strict=True)
         return np.array([replace(result, truth=t, forecast=f).nrmse() for t, f in windows])
+
+    def measure(self, model: Model) -> Floats:
+        return self.scores(self.backtest(model))
 
     def merit(self, model: Model) -> float:
         """One number to maximise. Where valid steps tie, as when all are cut off, error decides."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from echofold.studies.documents import rounded, span, table
-from echofold.studies.protocols import METRICS
+from echofold.studies.protocols import DIRECTIONS
 from echofold.studies.statistics import estimate, holm
 from echofold.support.arrays import Floats, Integers
 
@@ -41,7 +41,7 @@ class Comparison:
             cut_off = np.mean(scores == self.steps) if self.metric == "valid_steps" else 0.0
             rows[name] = found.mean, *found.interval(self.level), cut_off
         frame = pd.DataFrame.from_dict(rows, "index", columns=["mean", "low", "high", "cut_off"])
-        return frame.sort_values("mean", ascending=METRICS[self.metric] < 0, kind="stable")
+        return frame.sort_values("mean", ascending=DIRECTIONS[self.metric] < 0, kind="stable")
 
     @property
     def pairs(self) -> pd.DataFrame:

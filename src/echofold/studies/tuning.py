@@ -14,7 +14,7 @@ from echofold.models.base import Model
 from echofold.models.presets import seeded
 from echofold.selection.scores import Scores
 from echofold.selection.search import Params, Rung, Search
-from echofold.studies.protocols import Protocol
+from echofold.studies.protocols import Task
 from echofold.support.errors import DataWarning, EchofoldError, RunawayWarning
 
 # Searched on a log scale wherever a model has the setting. Whole ends make a whole setting.
@@ -54,7 +54,7 @@ class _Variants:
         return self.given.clone(**params)
 
 
-def tune(model: Model, protocol: Protocol, budget: int, seed: int) -> Params:
+def tune(model: Model, protocol: Task, budget: int, seed: int) -> Params:
     """The best settings in `budget` trials, of which the first is the model as it is.
 
     With one `seed`, models that have the same settings start from the same random candidates.

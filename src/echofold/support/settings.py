@@ -27,7 +27,7 @@ class Settings:
         """
         found = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         for name, part in list(found.items()):
-            if deep and isinstance(part, Settings):
+            if deep and hasattr(part, "get_params") and not isinstance(part, type):
                 found |= {f"{name}__{key}": value for key, value in part.get_params().items()}
         return found
 
@@ -49,7 +49,10 @@ class Settings:
                     f"{type(self).__name__} has no setting {path!r}. It has: {', '.join(known)}."
                 )
             owner, _, name = path.rpartition("__")
-            setattr(known[owner] if owner else self, name, changes[path])
+            if owner:
+                known[owner].set_params(**{name: changes[path]})
+            else:
+                setattr(self, name, changes[path])
         return self
 
     def clone(self, **changes: Any) -> Self:
@@ -69,6 +72,8 @@ class Settings:
                 delattr(twin, name)
             elif isinstance(value, Settings):
                 setattr(twin, name, value.clone())
+            elif hasattr(value, "get_params"):  # A readout from scikit-learn.
+                setattr(twin, name, copy.deepcopy(value))
         return twin.set_params(**changes)
 
     def __dir__(self) -> list[str]:

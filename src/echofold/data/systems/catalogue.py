@@ -8,6 +8,7 @@ from echofold.data.systems import equations
 from echofold.data.systems.dynamics import Dynamics, Flow, Map
 from echofold.data.systems.kuramoto import KuramotoSivashinsky
 from echofold.data.systems.mackey_glass import MackeyGlass
+from echofold.data.systems.narma import Narma
 from echofold.support.arrays import Floats
 
 
@@ -20,7 +21,7 @@ class System:
     dt: float
     initial: tuple[float, ...]
     exponent: float
-    """The largest Lyapunov exponent at the default parameters, per unit of time."""
+    """The largest Lyapunov exponent at the default parameters, per unit of time, or else 0."""
     transient: float
     """Time enough to reach the attractor, and for nearby starts to part."""
     variables: tuple[str, ...] = ("x", "y", "z")
@@ -94,6 +95,16 @@ SYSTEMS: Mapping[str, System] = {
         exponent=0.104,
         transient=200.0,
         forcing=lambda rows, parameters: parameters["gamma"] * rows[:, 2],
+    ),
+    "narma": System(
+        Narma(),
+        variables=("y",),
+        parameters={"order": 10.0, "a": 0.3, "b": 0.05, "c": 1.5, "d": 0.1},
+        dt=1.0,
+        initial=(0.3,),
+        exponent=0.0,
+        transient=200.0,
+        forcing=lambda rows, _: rows[:, 1],
     ),
     "lorenz96": System(
         Flow(equations.lorenz96, resolution=0.025),

@@ -1,0 +1,1 @@
+"""From one signal to another: regression, classification, and reservoir states."""

@@ -1,0 +1,1 @@
+"""System identification: state-space models, trained on their simulation error."""
