@@ -104,6 +104,10 @@ def beside_peer(name, u, y, truth, seed, **settings):
 def narma(_, seed):
     y, u = np.hsplit(ef.simulate("narma", TRAIN + TEST, forcing=True, random_state=seed), 2)
     beside_peer("NARMA-10 without feedback", u, y, y, seed, feedback=False)
+    model = ef.Regressor(readout=ef.Ridge(direct=True), feedback=False, random_state=seed)
+    _, seconds = timed(lambda: model.fit(u[:TRAIN], y[:TRAIN]))
+    found = error(y[TRAIN + WASHOUT :], model.predict(u[TRAIN:])[WASHOUT:])
+    print(f"With reservoirs alone: {found:.3g}, in {seconds:.3g} s.")
 
 
 def lorenz(samples, noise, seed):

@@ -9,7 +9,7 @@ import pytest
 import echofold as ef
 
 # What subclasses implement, and so is shown in the example of its class.
-HOOKS = {"train", "build", "size", "describe", "cost", "tune", "check"}
+HOOKS = {"train", "build", "size", "describe", "cost", "tune", "check", "close"}
 PROTOCOLS = ef.Family, ef.Predictor, ef.Rollout, ef.Backtest
 
 

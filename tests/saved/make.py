@@ -60,10 +60,31 @@ def fitted_models():
     )
     given = {"reservoir": ef.Reservoir(units=12), "patch": 2, "effort": 0.001, "random_state": 0}
     yield "field", ef.FieldForecaster(periodic=True, **given).fit(ring)
+    yield from fitted_estimators()
+
+
+def fitted_estimators():
+    y, u = ef.simulate("narma", 400, parameters={"order": 2}, forcing=True, random_state=0).T
+    yield "regressor", ef.Regressor(effort=0.01, random_state=0).fit(u, y)
+    reservoir, pieces = ef.Reservoir(units=6), np.reshape([u[:96], y[:96]], (-1, 12))
+    yield (
+        "classifier",
+        ef.Classifier(reservoir, random_state=0).fit(pieces, list("u" * 8 + "y" * 8)),
+    )
+    yield "transformer", ef.ReservoirTransformer(reservoir, random_state=0).fit(u)
+
+
+ESTIMATES = {
+    ef.Regressor: lambda model, u: model.predict_interval(u, initial=u[:2]),
+    ef.Classifier: lambda model, u: model.predict_proba([u]),
+    ef.ReservoirTransformer: lambda model, u: model.transform(u),
+}
 
 
 def observed(model):
     """What a user sees of a model, in a form that JSON holds."""
+    if estimate := ESTIMATES.get(type(model)):
+        return {"numbers": np.array(estimate(model, np.arange(STEPS) / 10)).tolist(), "stamps": []}
     driving = {"inputs": np.full(STEPS, 20.0)} if model.fitted_.input_schema else {}
     forecast = model.forecast(STEPS, **driving)
     stamps = forecast.time.values if hasattr(forecast, "dims") else getattr(forecast, "index", [])

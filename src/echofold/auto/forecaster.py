@@ -102,13 +102,14 @@ class AutoForecaster(Model):
             search = Reservoirs((*FAMILIES, StateSpaces, *self.families), *settings)
             choice = Chooser(data, counted, self.horizon, self.candidates, search).choose()
             ensemble = choice.plan.fit(data, choice.reservoirs.effort)
+        tried = *choice.reservoirs.models, *choice.reservoirs.tried
         last = records[-1]._replace(values=data.despiked[-1])
         return Fitted.of(
             ensemble,
             last,
             distribution=choice.distribution,
             report=choice.report.timed(schema.timeline).after(last.values[:, : schema.variables]),
-            chosen=next(iter(choice.reservoirs.models), None),
+            chosen=next((model for model in tried if isinstance(model, Forecaster)), None),
             targets=targets,
             floored=True,
         )

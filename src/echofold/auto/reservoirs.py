@@ -29,6 +29,7 @@ class Found(NamedTuple):
     trials: int = 0
     folds: Folds | None = None
     loops: Sequence[Predictor] = ()  # The models joined in each fold, if they earned that test.
+    tried: Sequence[Model] = ()  # Those of all trials, best first.
 
     @property
     def clean(self) -> bool:
@@ -57,10 +58,11 @@ class Reservoirs:
         worth = FAILED if search.folds.traits.clean else linear + defaults.WORTH_GROWING
         trials = search.run(self.families, self.advance, worth)
         models = finalists(trials, variables, search.effort)
+        tried = [trial.model for trial in trials]
         if trials[0].score < worth:
-            return Found(search.effort, models[:1], len(trials), search.folds)
+            return Found(search.effort, models[:1], len(trials), search.folds, tried=tried)
         models, loops = best_joined(models, search.folds, search.steps)
-        return Found(search.effort, models, len(trials), search.folds, loops)
+        return Found(search.effort, models, len(trials), search.folds, loops, tried)
 
     def _survey(self, search: ReservoirSearch) -> None:
         began = time.monotonic()

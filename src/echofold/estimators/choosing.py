@@ -39,6 +39,8 @@ _CLOSE, _MOST_FINALISTS, _FINALIST_SAMPLES = 1.0, 16, 150_000
 # The gain in log error that twice the members are expected to bring on new data, for one fold.
 # A record that needs several is so short that the winner of a search owes more to chance.
 _LUCK = 0.05
+# Models this close in log squared error are told apart by how they behave under a louder input.
+_TIED, _MOST_TIED, _LOUDER = 0.2, 8, 1.6
 _RUINED = 1.0  # A loss of score by which a fit to all the data has become unstable.
 
 
@@ -186,8 +188,13 @@ class Chooser:
     def _finalists(self, trials: list[Trial]) -> list[Trial]:
         best = {trial.model.key: trial for trial in reversed(trials)}
         close = [t for t in trials if t is best[t.model.key] and t.score > trials[0].score - _CLOSE]
+        tied = sum(trial.score > trials[0].score - _TIED for trial in close)
+        return close[: max(self._most_members, min(tied, _MOST_TIED))]
+
+    @property
+    def _most_members(self) -> int:
         paid = _FINALIST_SAMPLES * self.effort**0.5 / self.traits.samples
-        return close[: int(np.clip(paid, 1, max(2, _MOST_FINALISTS * self.effort**0.5)))]
+        return int(np.clip(paid, 1, max(2, _MOST_FINALISTS * self.effort**0.5)))
 
     def _in_folds(self, trial: Trial) -> list[Predictor]:
         pairs = zip(trial.model.models, self.folds, strict=True)
@@ -204,7 +211,12 @@ class Chooser:
             return np.concatenate([test.errors[~np.isnan(test.errors)] for test in tests])
 
         errors = thread_map(errors_of, trained)
-        order = np.argsort([np.mean(own**2) for own in errors]).tolist()
+        losses = np.log([np.mean(own**2) + 1e-300 for own in errors])
+        order, tied = np.argsort(losses).tolist(), int(np.sum(losses < losses.min() + _TIED))
+        if tied > 2:
+            strays = _disagreement([trained[i][-1] for i in order[:tied]], self.folds[-1])
+            order[:tied] = [order[i] for i in np.argsort(strays)]
+        del order[self._most_members :]
 
         def loss(count: int) -> float:
             joint = trimmed_mean([errors[i] for i in order[:count]])
@@ -222,3 +234,12 @@ class Chooser:
             if fold.evaluate(found).score > fold.evaluate(earlier).score - _RUINED:
                 return found
         return earlier
+
+
+def _disagreement(predictors: list[Predictor], fold: ValidationSet) -> Floats:
+    """How far each strays from their median beyond the data, where no truth is known."""
+    centre = fold.inputs.mean(axis=(0, 1))
+    louder = replace(fold, inputs=centre + _LOUDER * (fold.inputs - centre))
+    runs = np.array([louder.forecast(predictor).values for predictor in predictors])
+    strays = (runs - np.median(runs, axis=0)) / np.where(fold.deviations, fold.deviations, np.inf)
+    return np.mean(strays**2, axis=(1, 2, 3))

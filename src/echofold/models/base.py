@@ -321,7 +321,9 @@ class Model(Settings):
         """
         rate = checks.number("false_alarms", false_alarms, 0, 1, above=True, below=True)
         fitted, record = self._read_as_measured(normal, "The normal record", inputs)
-        return anomalies.threshold(anomalies.scores(fitted, record.values, window).compressed(), rate)
+        return anomalies.threshold(
+            anomalies.scores(fitted, record.values, window).compressed(), rate
+        )
 
     def update(self, new: Data, inputs: Data | None = None) -> Self:
         """Take in the samples that follow those seen so far, at a cost that ignores the past.

@@ -23,7 +23,6 @@ PARTS = {
     "persistence": "models.linear.Persistence",
     "seasonal-naive": "models.linear.SeasonalNaive",
     "nearest": "models.nearest.NearestWindow",
-    "state-space-model": "models.state_space.StateSpace",
     "regressor": "estimators.regressor.Regressor",
     "classifier": "estimators.classifier.Classifier",
     "transformer": "estimators.transformer.ReservoirTransformer",
@@ -121,7 +120,14 @@ def _name_of(kind: type) -> str | None:
 def _saved_class(kind: Any) -> Any:
     """A user's subclass is saved as the class that it trains like, or else as a plain `Model`."""
     ours = [base for base in kind.__mro__ if _name_of(base)]
-    for method in "forecast", "forecast_from", "forecast_quantiles", "sample", "predict", "transform":
+    for method in (
+        "forecast",
+        "forecast_from",
+        "forecast_quantiles",
+        "sample",
+        "predict",
+        "transform",
+    ):
         if getattr(kind, method, None) is not getattr(ours[0], method, None):
             raise ModelFileError(
                 f"{kind.__name__} has its own {method}, and a model file holds no code. Use pickle."
