@@ -81,6 +81,14 @@ class Family:
         """
         return [params]
 
+    def final(self, model: Model) -> Model:
+        """Lift any limits that only kept a trial cheap.
+
+        Returns:
+            The model for a `Regressor` to fit to all the data.
+        """
+        return model
+
     def resumed(self, model: Model, earlier: Model) -> Model:
         """Let a model go on from an `earlier` trial of the same hyperparameters, if it can.
 

@@ -21,6 +21,7 @@ _SAMPLES_PER_SIZE, _ITERATIONS_PER_ROOT_SIZE = 40, 4
 # Outputs × weights², past which a model trains on fewer samples and for fewer steps.
 _USUAL_COST = 60_000
 _SAMPLES_PER_WEIGHT = 3
+_FINAL_GROWTH, _FINAL_SAMPLES, _FINAL_ITERATIONS = 5, 60_000, 100
 
 
 class StateSpaces(Family):
@@ -61,6 +62,13 @@ class StateSpaces(Family):
         return model.clone(
             start=before["start"], samples=max(own["samples"], 2 * before["samples"])
         )
+
+    def final(self, model: Model) -> Model:
+        """Only on long, unbroken runs does it learn not to drift."""
+        own = model.get_params()
+        samples = max(own["samples"], min(_FINAL_GROWTH * own["samples"], _FINAL_SAMPLES))
+        steps = max(own["iterations"], min(2 * own["iterations"], _FINAL_ITERATIONS))
+        return model.clone(samples=samples, iterations=steps)
 
     @property
     def _most_states(self) -> int:

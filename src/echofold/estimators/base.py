@@ -21,7 +21,7 @@ class Estimator(Settings):
             >>> import numpy as np, echofold as ef
             >>> ef.ReservoirTransformer().fit(np.arange(9.0)).save("states.safetensors")
         """
-        storage.save(self, self._learned, path)
+        storage.save(self, self._saved, path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fitted_")
@@ -30,6 +30,10 @@ class Estimator(Settings):
         from sklearn.utils import InputTags, Tags, TargetTags
 
         return Tags(None, TargetTags(required=True), input_tags=InputTags(one_d_array=True))
+
+    @property
+    def _saved(self) -> Any:
+        return self._learned
 
     @property
     def _learned(self) -> Any:

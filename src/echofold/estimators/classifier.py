@@ -118,7 +118,7 @@ class Classifier(Estimator):
         Args:
             sequences: A list of (time,) or (time, variable) series, or an array with one more
                 leading axis. Gaps are bridged by straight lines, and NaN at the end is padding.
-            labels: Strings or numbers.
+            labels: Strings or whole numbers.
 
         Returns:
             This model.
@@ -271,8 +271,8 @@ def _classes(labels: ArrayLike, count: int) -> tuple[tuple[Any, ...], Integers]:
         names, classes = np.unique(_labels(labels, count), return_inverse=True)
     except TypeError:
         raise DataError("Labels must be all strings or all numbers, with none missing.") from None
-    if names.dtype.kind == "f" and np.isnan(names).any():
-        raise DataError("A label is NaN. Leave out the sequences that have none.")
+    if names.dtype.kind == "f" and (names % 1).any():
+        raise DataError("A label is NaN or a fraction. Give each sequence a name or a whole number.")
     if len(names) < 2:
         raise DataError(
             f"All labels are {names.tolist()[0]!r}. Give sequences of two classes or more."

@@ -7,12 +7,14 @@ import numpy as np
 
 from echofold.auto.families import Family
 from echofold.auto.state_spaces import StateSpaces
+from echofold.data.scaling import Scaling, extremes
 from echofold.data.series import Record, Schema, as_record, several
 from echofold.estimators.base import Estimator
-from echofold.estimators.choosing import STAGES, Choice, Chooser
+from echofold.estimators.choosing import STAGES, Choice, Chooser, best_of
+from echofold.estimators.experiments import Experiment
 from echofold.estimators.families import MARGIN, Narx, Observers
 from echofold.estimators.reading import complete
-from echofold.estimators.simulation import SimulationErrors, simulated
+from echofold.estimators.simulation import DeferredErrors, SimulationErrors, simulated
 from echofold.models.base import Model
 from echofold.models.forecaster import Blueprint, Forecaster
 from echofold.models.input_driven import InputDriven
@@ -22,12 +24,14 @@ from echofold.readouts.ridge import Ridge
 from echofold.selection.scores import Backtest, deviations_of
 from echofold.support import checks
 from echofold.support.arrays import Data, Floats
-from echofold.support.errors import DataError, RunawayWarning, warn
+from echofold.support.errors import DataError, DataWarning, SettingError, RunawayWarning, warn
 from echofold.support.progress import progress
 from echofold.support.threads import serial_blas
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
+
+_WASHOUT, _SCORED_FROM = 100, 50  # Samples, in a run that is long enough to spare them.
 
 
 class Identification(NamedTuple):
@@ -46,10 +50,11 @@ class Identification(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class FittedRegressor:
     predictor: Predictor
+    errors: SimulationErrors | DeferredErrors
     input_schema: Schema
     schema: Schema
-    errors: SimulationErrors
-    report: Identification
+    scaling: Scaling  # Of the outputs, then the inputs.
+    chosen: str
 
     def validate(self) -> None:
         inputs, unknown = np.zeros((1, self.input_schema.variables)), (0, self.schema.variables)
@@ -108,18 +113,20 @@ class Regressor(Estimator):
         """
         effort = checks.number("effort", self.effort, 0, 100, above=True)
         rng, show = checks.generator(self.random_state), checks.flag("verbose", self.verbose)
+        if getattr(self.readout, "classifies", False):
+            raise SettingError("An attention readout is for a Forecaster. Use ef.Ridge() here.")
         records, input_schema, schema = _runs(u, y)
-        searched = self.reservoir is None
-        with serial_blas(), progress("Choosing a model", STAGES, show and searched) as advance:
-            chooser = Chooser(records, schema.variables, effort, rng, advance)
-            if searched:
-                choice = chooser.search(self._families(), self._adapted)
+        scaling = Scaling.of(records)
+        experiment = Experiment(records, schema.variables, effort)
+        with serial_blas():
+            if self.reservoir is not None:
+                choice = best_of(self._given(self.reservoir, records), experiment)
             else:
-                choice = chooser.among(self._given(chooser.traits.washout))
-        report = _report(choice, deviations_of(records, schema.variables))
-        self.fitted_ = FittedRegressor(
-            choice.predictor, input_schema, schema, choice.errors, report
-        )
+                with progress("Choosing a model", STAGES, show) as advance:
+                    chooser = Chooser(experiment, effort, rng, advance)
+                    choice = chooser.choose(self._families(), self._adapted)
+        facts = input_schema, schema, scaling, _described(choice)
+        self.fitted_ = FittedRegressor(choice.predictor, choice.errors, *facts)
         return self
 
     def predict(self, u: Data, initial: Data | None = None) -> Data:
@@ -160,7 +167,7 @@ class Regressor(Estimator):
         """
         level = checks.number("level", level, 0, 1, above=True, below=True)
         inputs, known = self._read(u, initial)
-        values, errors = self._simulate(inputs, known), self._fitted.errors
+        values, errors = self._simulate(inputs, known), self._fitted.errors.result
         later = errors.widths(len(values) - len(known), len(known) > 0, level)
         first = np.where(np.isnan(known), errors.widths(len(known), False, level), 0)
         widths = np.vstack([first, later])
@@ -192,7 +199,9 @@ class Regressor(Estimator):
     @property
     def report_(self) -> Identification:
         """What it chose, and its `rmse` and `nrmse` on the samples by which it chose."""
-        return self._fitted.report
+        fitted = self._fitted
+        rmse = fitted.errors.result.rmse
+        return Identification(fitted.chosen, rmse, rmse / fitted.scaling.scale[: len(rmse)])
 
     @property
     def predictor_(self) -> Predictor:
@@ -211,6 +220,10 @@ class Regressor(Estimator):
         return self._learned
 
     @property
+    def _saved(self) -> FittedRegressor:
+        return replace(self._fitted, errors=self._fitted.errors.result)
+
+    @property
     def _feedbacks(self) -> list[bool]:
         return [False, True] if self.feedback is None else [checks.flag("feedback", self.feedback)]
 
@@ -222,10 +235,10 @@ class Regressor(Estimator):
     def _adapted(self, model: Model) -> Model:
         return model if self.readout is None else model.clone(readout=self.readout)
 
-    def _given(self, washout: int) -> list[Model]:
-        assert self.reservoir is not None
+    def _given(self, reservoir: Blueprint, records: list[Floats]) -> list[Model]:
+        washout = min(_WASHOUT, max(map(len, records)) // 8)
         readout = Ridge(direct=True) if self.readout is None else self.readout
-        parts = self.reservoir, readout, washout if self.washout is None else self.washout
+        parts = reservoir, readout, washout if self.washout is None else self.washout
         kinds = (Forecaster if own else InputDriven for own in self._feedbacks)
         return [kind(*parts, margin=MARGIN, random_state=self.random_state) for kind in kinds]
 
@@ -233,6 +246,7 @@ class Regressor(Estimator):
         fitted = self._fitted
         inputs = complete(u, "The input", fitted.input_schema)
         warn_if_resampled(fitted.input_schema.timeline, inputs.schema.timeline)
+        _warn_if_outside(inputs.values, fitted.scaling)
         if initial is None or not np.size(initial):
             return inputs, np.zeros((0, fitted.schema.variables))
         known = as_record(initial, "The known outputs", fitted.schema)
@@ -267,9 +281,6 @@ class Regressor(Estimator):
         )
 
 
-_SCORED_FROM = 50
-
-
 def _runs(u: Any, y: Any) -> tuple[list[Floats], Schema, Schema]:
     """Each run's outputs beside its inputs, and what the inputs and the outputs looked like."""
     if len(drives := several(u)) != len(responses := several(y)):
@@ -284,6 +295,17 @@ def _runs(u: Any, y: Any) -> tuple[list[Floats], Schema, Schema]:
         records.append(np.hstack([outputs.values, inputs.values]))
         schemas = [schemas[0] or inputs.schema, schemas[1] or outputs.schema]
     return records, schemas[0], schemas[1]
+
+
+def _warn_if_outside(inputs: Floats, scaling: Scaling) -> None:
+    (least, most), own = extremes([inputs]), slice(-inputs.shape[1], None)
+    low, high = scaling.low[own], scaling.high[own]
+    if (far := np.maximum(low - least, most - high) > 1.001 * (high - low)).any():
+        warn(
+            f"Input {(i := far.argmax()) + 1} goes far outside the range {low[i]:g} to {high[i]:g} "
+            "that the model was fitted to. Check its units, or fit to runs like this one.",
+            DataWarning,
+        )
 
 
 def _check_rows(inputs: int, outputs: int, run: str) -> None:
@@ -303,8 +325,7 @@ def _check_index(inputs: Record, outputs: Record, run: str) -> None:
         )
 
 
-def _report(choice: Choice, deviations: Floats) -> Identification:
-    count, rmse = len(choice.models), choice.errors.rmse
-    mean = f"the trimmed mean of {count} models, of which the best is " * (count > 1)
-    nrmse = rmse / np.where(deviations > 0, deviations, 1)
-    return Identification(mean + choice.models[0]._describe(), rmse, nrmse)
+def _described(choice: Choice) -> str:
+    count = choice.members
+    mean = f"the trimmed mean of {count} models, such as " * (count > 1)
+    return mean + choice.best._describe()

@@ -1,12 +1,15 @@
 """Running a predictor from inputs alone, and how far off that is on held-out samples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from echofold.estimators.experiments import Experiment
+from echofold.models.base import Model
 from echofold.predictors.base import Predictor, Rollout
+from echofold.predictors.trimmed import TrimmedMean
 from echofold.selection.splits import ValidationSet, rolling_origins
 from echofold.support.arrays import Floats, Integers, require
 
@@ -50,8 +53,10 @@ class SimulationErrors:
         require(self.quantiles, float, (2, len(self.edges), len(_LEVELS), len(self.rmse)))
 
     @classmethod
-    def of(cls, predictors: Sequence[Predictor], folds: Sequence[ValidationSet], lead: int) -> Self:
-        """From runs that start as a user's do: with `lead` known outputs, and with none."""
+    def of(cls, members: list[list[Predictor]], experiment: Experiment) -> Self:
+        """From each member's predictor in each fold, started with known outputs and with none."""
+        folds, lead = experiment.folds, experiment.lead
+        predictors = [TrimmedMean(own, experiment.bounds) for own in zip(*members, strict=True)]
         steps = max(fold.steps for fold in folds)
         pairs = list(zip(predictors, folds, strict=True))
         cold, warm = (
@@ -65,11 +70,28 @@ class SimulationErrors:
             np.hypot.reduce(np.nan_to_num(warm), axis=(0, 1)) / _counts(warm) ** 0.5,
         )
 
+    @property
+    def result(self) -> Self:
+        return self
+
     def widths(self, rows: int, started: bool, level: float) -> Floats:
         """(row, output): half the width of the interval for each row after any known ones."""
         table = self.quantiles[int(started)]
         by_band = np.apply_along_axis(lambda own: np.interp(level, _LEVELS, own), 1, table)
         return by_band[np.searchsorted(self.edges, np.arange(rows), side="right") - 1]
+
+
+@dataclass(frozen=True, eq=False)
+class DeferredErrors:
+    """They take more fits, which a model with given settings should not wait for."""
+
+    model: Model
+    experiment: Experiment
+
+    @cached_property
+    def result(self) -> SimulationErrors:
+        models = [self.model] * len(self.experiment.folds)
+        return SimulationErrors.of([self.experiment.train(models)], self.experiment)
 
 
 def _errors(predictor: Predictor, fold: ValidationSet, known: int, steps: int) -> Floats:

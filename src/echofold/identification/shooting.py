@@ -15,7 +15,8 @@ from echofold.engine.state_space import NormalEquations, StateSpaceWeights
 from echofold.support.arrays import Floats, Integers
 
 _LEAST_ERROR = 1e-24  # Squared, in standard units: rounding.
-_GROWTH, _LONGEST = 6, 10_000  # Of the windows: from one stage to the next, and in steps.
+_DIVERGED = 1e12
+_GROWTH, _LONGEST = 6, 50_000  # Of the windows: from one stage to the next, and in steps.
 _TRIES = 20  # Of ever more damping, before a step is given up.
 _SETTLED, _PATIENCE = 1e-3, 10  # A gain in log error, over this many steps, that ends training.
 
@@ -81,7 +82,8 @@ class Shooting:
             share = max(2, iterations // 6)
             best, iterations = stage.descend(best, share), iterations - share
             longer = self.cut(steps := steps * _GROWTH)
-            if not (found := longer.start(best.weights, best.states)).error < 1:
+            found = longer.start(best.weights, best.states)
+            if not (found.error < 1 and np.isfinite(found.loss)):
                 break
             stage, best = longer, found._replace(damping=best.damping * _GROWTH**2)
         return stage.descend(best, iterations)
@@ -110,7 +112,9 @@ class Shooting:
         with np.errstate(all="ignore"):
             error = float(np.sum(shots.errors**2)) / self.measured + _LEAST_ERROR
             cost = self.penalty * np.sum(self._offsets(weights) ** 2) + np.sum(starts**2)
-        loss = np.log(error) + cost / self.measured if error < 1e12 else np.inf
+        # In a long gap, only the states show that a run has diverged.
+        sound = error < _DIVERGED and np.abs(shots.states).max() < _DIVERGED
+        loss = np.log(error) + cost / self.measured if sound else np.inf
         return Iterate(weights, starts, shots.states[:-1], shots.errors, error, loss)
 
     def _offsets(self, weights: StateSpaceWeights) -> Floats:

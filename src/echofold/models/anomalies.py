@@ -41,10 +41,12 @@ def scores(fitted: Fitted, record: Floats, window: int) -> np.ma.MaskedArray:
     return np.ma.masked_array(means, np.ma.getmaskarray(each))
 
 
-def like(record: Record, values: Floats) -> Any:
+def like(data: Any, record: Record, values: Floats) -> Any:
     """(time,) scores, on the index of the record if it has one."""
     if record.stamps is None:
         return values
+    if hasattr(data, "dims"):
+        return type(data)(values, [record.stamps], name="anomaly_score")
     schema = Schema(1, True, ("anomaly_score",), record.schema.timeline)
     return schema.wrap(values[:, None], record.stamps)
 

@@ -299,7 +299,7 @@ class Model(Settings):
             2
         """
         fitted, record = self._read_as_measured(y, "The series", inputs)
-        return anomalies.like(record, anomalies.scores(fitted, record.values, window).filled(0))
+        return anomalies.like(y, record, anomalies.scores(fitted, record.values, window).filled(0))
 
     def anomaly_threshold(
         self, normal: Data, false_alarms: float = 1e-4, inputs: Data | None = None, window: int = 1

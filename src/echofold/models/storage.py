@@ -81,7 +81,6 @@ PARTS = {
     "qr-factor": "readouts.summary.Factor",
     "gram": "readouts.summary.Gram",
     "regressor-fit": "estimators.regressor.FittedRegressor",
-    "identification": "estimators.regressor.Identification",
     "simulation-errors": "estimators.simulation.SimulationErrors",
     "trimmed-mean": "predictors.trimmed.TrimmedMean",
     "state-space": "predictors.state_space.StateSpaceLoop",
