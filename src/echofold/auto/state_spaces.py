@@ -64,7 +64,7 @@ class StateSpaces(Family):
         )
 
     def final(self, model: Model) -> Model:
-        """Only on long, unbroken runs does it learn not to drift."""
+        """Only from many long windows does it learn not to drift."""
         own = model.get_params()
         samples = max(own["samples"], min(_FINAL_GROWTH * own["samples"], _FINAL_SAMPLES))
         steps = max(own["iterations"], min(2 * own["iterations"], _FINAL_ITERATIONS))

@@ -8,8 +8,8 @@ from cyclopts import Parameter
 
 import echofold as ef
 from echofold.cli.fit import check_replaceable
-from echofold.cli.forecast import share_of, with_bounds
 from echofold.cli.options import READING, File, Reading
+from echofold.cli.results import share_of
 from echofold.cli.signals import FigureFile, check_outputs, draw, read_one
 from echofold.cli.terminal import Output, check_output, deliver_series, say
 from echofold.support import checks
@@ -53,7 +53,7 @@ def regress(
     if save:
         check_output(save, *runs, output, figure)
         check_replaceable(save)
-    share, known = share_of(level, None), checks.whole("--initial", initial, 0)
+    share, known = share_of(level), checks.whole("--initial", initial, 0)
     if model:
         regressor = _loaded(model)
         names = regressor.fitted_.schema.names, regressor.fitted_.input_schema.names
@@ -70,8 +70,9 @@ def regress(
         say(f"Saved {save}.")
     start = truth.iloc[:known] if known else None
     result = _as_frame(regressor.predict(u, start))
-    bounds = map(_as_frame, regressor.predict_interval(u, share, start)) if share else ()
-    deliver_series(with_bounds(result, *bounds) if share else result, output)
+    bounds = regressor.predict_interval(u, share, start) if share else ()
+    named = zip(map(_as_frame, bounds), ("_lower", "_upper"), strict=False)
+    deliver_series(result.join([part.add_suffix(suffix) for part, suffix in named]), output)
     measured = result * float("nan") if truth is None else truth
     draw(figure, lambda: ef.figures.smoothed(measured, result, "simulated"))
 

@@ -25,14 +25,11 @@ class Wanted:
     def parsed(
         cls, steps: int, level: float | None, quantiles: str | None, paths: int | None, seed: int
     ) -> Self:
-        if level is not None:
-            checks.number("--level", level, 0, 100, above=True, below=True)
-            level = level / 100 if level >= 1 else level
         if paths is not None:
             checks.whole("--paths", paths)
             checks.whole("--seed", seed, 0)
         levels = [] if quantiles is None else _probabilities(quantiles)
-        return cls(steps, level, levels, paths or 0, seed)
+        return cls(steps, share_of(level), levels, paths or 0, seed)
 
     def check_size(self, channels: int) -> None:
         """The model has the same limits, but only once it has been fitted."""
@@ -134,3 +131,11 @@ def _by_path(tables: list[pd.DataFrame]) -> pd.DataFrame:
     import pandas as pd
 
     return pd.concat(dict(enumerate(tables, 1)), names=["path"]).swaplevel()
+
+
+def share_of(level: float | None) -> float | None:
+    """An interval's coverage, given in percent or as a share."""
+    if level is None:
+        return None
+    checks.number("--level", level, 0, 100, above=True, below=True)
+    return level / 100 if level >= 1 else level

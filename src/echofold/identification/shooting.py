@@ -16,7 +16,9 @@ from echofold.support.arrays import Floats, Integers
 
 _LEAST_ERROR = 1e-24  # Squared, in standard units: rounding.
 _DIVERGED = 1e12
-_GROWTH, _LONGEST = 6, 50_000  # Of the windows: from one stage to the next, and in steps.
+# Windows grow by this factor until they pass this many steps. With only a few longer ones, their
+# free starts could balance the model on an unstable mode.
+_GROWTH, _LONGEST = 6, 2000
 _TRIES = 20  # Of ever more damping, before a step is given up.
 _SETTLED, _PATIENCE = 1e-3, 10  # A gain in log error, over this many steps, that ends training.
 
