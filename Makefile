@@ -28,6 +28,7 @@ benchmark: $(VENV)/.benchmark
 	$(BIN)/python benchmarks/gpu.py --device $(DEVICE)
 	$(BIN)/python benchmarks/many_systems.py
 	$(BIN)/python benchmarks/fields.py
+	$(BIN)/python benchmarks/driven.py $(DATA)
 	$(BIN)/python benchmarks/accuracy.py $(DATA)
 	$(BIN)/python benchmarks/measured.py $(DATA)/laboratory $(DATA)/noisy
 

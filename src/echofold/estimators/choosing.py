@@ -55,7 +55,10 @@ def best_of(models: Sequence[Model], experiment: Experiment) -> Choice:
         best = models[int(np.argmax(scores))]
     trained = best.train(experiment.records, experiment.outputs)
     return Choice(
-        TrimmedMean((trained,), experiment.bounds), DeferredErrors(best.clone(), experiment), best, 1
+        TrimmedMean((trained,), experiment.bounds),
+        DeferredErrors(best.clone(), experiment),
+        best,
+        1,
     )
 
 

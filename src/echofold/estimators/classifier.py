@@ -272,7 +272,9 @@ def _classes(labels: ArrayLike, count: int) -> tuple[tuple[Any, ...], Integers]:
     except TypeError:
         raise DataError("Labels must be all strings or all numbers, with none missing.") from None
     if names.dtype.kind == "f" and (names % 1).any():
-        raise DataError("A label is NaN or a fraction. Give each sequence a name or a whole number.")
+        raise DataError(
+            "A label is NaN or a fraction. Give each sequence a name or a whole number."
+        )
     if len(names) < 2:
         raise DataError(
             f"All labels are {names.tolist()[0]!r}. Give sequences of two classes or more."

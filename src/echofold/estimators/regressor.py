@@ -24,7 +24,7 @@ from echofold.readouts.ridge import Ridge
 from echofold.selection.scores import Backtest, deviations_of
 from echofold.support import checks
 from echofold.support.arrays import Data, Floats
-from echofold.support.errors import DataError, DataWarning, SettingError, RunawayWarning, warn
+from echofold.support.errors import DataError, DataWarning, RunawayWarning, SettingError, warn
 from echofold.support.progress import progress
 from echofold.support.threads import serial_blas
 
