@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import optuna
 from measuring import first_and_warm, table
-from reservoirpy import mat_gen
-from reservoirpy.nodes import Reservoir, Ridge
+from reservoirpy.nodes import Ridge
+from tuned_peer import reservoir_of
 
 import echofold as ef
 
@@ -47,17 +47,7 @@ def system(name, folder, seed):
 
 
 def peer_states(settings, u, seed, units=PEER_UNITS):
-    return Reservoir(
-        units,
-        lr=settings["leak"],
-        sr=settings["radius"],
-        input_scaling=settings["input_scale"],
-        input_connectivity=1.0,
-        rc_connectivity=6 / units,
-        Win=mat_gen.uniform,
-        bias=mat_gen.uniform(low=-settings["bias"], high=settings["bias"]),
-        seed=seed,
-    ).run(u)
+    return reservoir_of(settings, seed, units).run(u)
 
 
 def tuned_peer(u, y, seed, seconds):

@@ -13,19 +13,23 @@ import echofold as ef
 UNITS, WASHOUT, ORIGINS = 500, 100, 16
 
 
-def fitted(settings, series, train, seed):
-    """The nodes, trained on the first `train` samples, and the state after every sample."""
-    reservoir = Reservoir(
-        UNITS,
+def reservoir_of(settings, seed, units=UNITS):
+    return Reservoir(
+        units,
         lr=settings["leak"],
         sr=settings["radius"],
         input_scaling=settings["input_scale"],
         input_connectivity=1.0,
-        rc_connectivity=6 / UNITS,
+        rc_connectivity=6 / units,
         Win=mat_gen.uniform,
         bias=mat_gen.uniform(low=-settings["bias"], high=settings["bias"]),
         seed=seed,
     )
+
+
+def fitted(settings, series, train, seed):
+    """The nodes, trained on the first `train` samples, and the state after every sample."""
+    reservoir = reservoir_of(settings, seed)
     states = reservoir.run(series)
     readout = Ridge(settings["ridge"]).fit(states[: train - 1], series[1:train], warmup=WASHOUT)
     return reservoir, readout, states

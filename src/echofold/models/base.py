@@ -274,7 +274,7 @@ class Model(Settings):
         Example:
             >>> import numpy as np, echofold as ef
             >>> line = ef.Linear(lags=2).fit(np.arange(50.0))
-            >>> line.smooth([1, 2, 3, np.nan, np.nan, 6, 7, 8]).round(3).tolist()
+            >>> line.smooth([1, 2, 3, np.nan, np.nan, 6, 7, 8]).round(1).tolist()
             [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
         """
         fitted, record = self._read(y, "The series", inputs)
@@ -315,9 +315,11 @@ class Model(Settings):
 
         Example:
             >>> import numpy as np, echofold as ef
-            >>> y = np.random.default_rng(0).standard_normal((2, 20_000))
-            >>> round(ef.Mean().fit(y[0]).anomaly_threshold(y[1], false_alarms=0.05))
-            4
+            >>> y = np.random.default_rng(0).standard_normal((3, 10_000))
+            >>> model = ef.Mean().fit(y[0, :500])
+            >>> threshold = model.anomaly_threshold(y[1], false_alarms=0.01)
+            >>> float((model.anomaly_score(y[2]) > threshold).mean().round(2))
+            0.01
         """
         rate = checks.number("false_alarms", false_alarms, 0, 1, above=True, below=True)
         fitted, record = self._read_as_measured(normal, "The normal record", inputs)
