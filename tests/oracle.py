@@ -5,7 +5,7 @@ from scipy import sparse
 
 import echofold as ef
 
-ACTIVATIONS = [np.tanh, np.sin, lambda x: x, lambda x: np.maximum(x, 0)]
+ACTIVATIONS = [np.tanh, np.sin, lambda x: x, lambda x: np.maximum(x, 0), lambda x: x**3]
 
 
 def quick(units=60, penalty=1e-8, seed=0, squares=True, direct=False, **reservoir):

@@ -18,7 +18,7 @@ def activated(values, activation):
     return result
 
 
-@pytest.mark.parametrize("code", range(4), ids=ACTIVATIONS)
+@pytest.mark.parametrize("code", range(len(ACTIVATIONS)), ids=ACTIVATIONS)
 def test_activations_are_accurate_to_rounding(code):
     rng = np.random.default_rng(code)
     x = (
@@ -45,7 +45,7 @@ def test_any_reservoir_matches_the_naive_loop(seed):
         units=units,
         topology=kinds[seed % len(kinds)](),
         leak=rng.uniform(0.1, 1),
-        activation=list(rng.choice(ACTIVATIONS, rng.integers(1, 5))),
+        activation=list(rng.choice(ACTIVATIONS[:4], rng.integers(1, 5))),
         taps=rng.integers(1, 5),
         tap_spacing=rng.integers(1, 4),
         layers=rng.integers(1, 4),
