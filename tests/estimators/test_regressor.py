@@ -6,6 +6,8 @@ from scipy.signal import lfilter
 
 import echofold as ef
 from echofold.estimators.experiments import saturation, without_repeats
+from echofold.estimators.simulation import simulated
+from echofold.models.state_space import StateSpace
 
 
 def oscillator(samples, seed, noise=0.002):
@@ -120,3 +122,11 @@ def test_the_command(run, tmp_path, monkeypatch):
     assert ef.metrics.nrmse(y, pd.read_csv("out.csv").y) < 0.2
     assert "does not forecast" in run("forecast", "new.csv", "--model", "m", "--steps", 3)[2]
     assert "--inputs" in run("regress", "old.csv")[2]
+
+
+def test_an_integral_is_simulated_far_from_the_levels_seen_in_training():
+    u = np.random.default_rng(0).standard_normal(1200)
+    record = np.c_[np.cumsum(lfilter([0, 0.1], [1, -0.9], u)), u]
+    loop = StateSpace(order=1, units=2, integrates=True, random_state=0).train([record[:800]], 1)
+    moved = record[800:, :1] + np.ptp(record[:, 0])
+    assert_allclose(simulated(loop, moved[:20], record[800:, 1:]).values, moved, atol=1e-2)

@@ -17,10 +17,14 @@ _STARTS: tuple[tuple[Any, ...], ...] = (
     (3, 8, "tanh", 30), (8, 8, "tanh", 0.1), (6, 4, "cube", 0.1), (2, 8, "tanh", 100),
     (12, 6, "tanh", 0.1),
 )  # fmt: skip
+_SUMMING_STARTS: tuple[tuple[Any, ...], ...] = (
+    (1, 4, "tanh", 10), (1, 8, "tanh", 100), (1, 6, "tanh", 1000), (2, 6, "tanh", 100),
+)  # fmt: skip
 _SAMPLES_PER_SIZE, _ITERATIONS_PER_ROOT_SIZE = 40, 4
 # Outputs × weights², past which a model trains on fewer samples and for fewer steps.
 _USUAL_COST = 60_000
 _SAMPLES_PER_WEIGHT = 3
+_SLOW = 600  # Steps in a turn, from which an output may well be an integral.
 _FINAL_GROWTH, _FINAL_SAMPLES, _FINAL_ITERATIONS = 5, 60_000, 100
 
 
@@ -36,7 +40,12 @@ class StateSpaces(Family):
     def starts(self) -> list[Params]:
         names, more = ("order", "units", "activation", "penalty"), self.traits.variables - 1
         starts = [dict(zip(names, start, strict=True)) for start in _STARTS]
-        return [s | {"order": min(s["order"] + more, self._most_states)} for s in starts]
+        starts = [s | {"order": min(s["order"] + more, self._most_states)} for s in starts]
+        if not self._is_slow:
+            return starts
+        sums = [dict(zip(names, start, strict=True)) for start in _SUMMING_STARTS]
+        sums = [s | {"order": min(s["order"] + more, self._most_states)} for s in sums]
+        return [s | {"integrates": s in sums} for s in sums + starts]
 
     def suggest(self, trial: "Trial") -> None:
         trial.suggest_int("order", 1, self._most_states, log=True)
@@ -46,6 +55,8 @@ class StateSpaces(Family):
         trial.suggest_float("gain", 0.6, 2.5, log=True)
         trial.suggest_float("shrinkage", 1e-8, 1e-2, log=True)
         trial.suggest_int("lags", 6, 32, log=True)
+        if self._is_slow:
+            trial.suggest_categorical("integrates", (False, True))
 
     def model(self, params: Params, size: int, seed: int) -> StateSpace:
         traits, model = self.traits, StateSpace(**params, random_state=seed)
@@ -69,6 +80,10 @@ class StateSpaces(Family):
         samples = max(own["samples"], min(_FINAL_GROWTH * own["samples"], _FINAL_SAMPLES))
         steps = max(own["iterations"], min(2 * own["iterations"], _FINAL_ITERATIONS))
         return model.clone(samples=samples, iterations=steps)
+
+    @property
+    def _is_slow(self) -> bool:
+        return self.traits.period >= _SLOW
 
     @property
     def _most_states(self) -> int:

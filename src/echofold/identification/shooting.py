@@ -14,11 +14,11 @@ from echofold.engine import lapack
 from echofold.engine.state_space import NormalEquations, StateSpaceWeights
 from echofold.support.arrays import Floats, Integers
 
+FIXED = 1e-30  # The deviation of a weight that is not to move.
+
 _LEAST_ERROR = 1e-24  # Squared, in standard units: rounding.
 _DIVERGED = 1e12
-# Windows grow by this factor until they pass this many steps. With only a few longer ones, their
-# free starts could balance the model on an unstable mode.
-_GROWTH, _LONGEST = 6, 2000
+_GROWTH = 6  # Of the windows, from one stage to the next.
 _TRIES = 20  # Of ever more damping, before a step is given up.
 _SETTLED, _PATIENCE = 1e-3, 10  # A gain in log error, over this many steps, that ends training.
 
@@ -74,13 +74,13 @@ class Shooting:
 
     def held(self, weights: StateSpaceWeights) -> Self:
         """With the weights fixed, so that only the starts move."""
-        return replace(self, prior=Prior(weights.flat, np.full(len(weights.flat), 1e-30)))
+        return replace(self, prior=Prior(weights.flat, np.full(len(weights.flat), FIXED)))
 
-    def lengthened(self, best: Iterate, steps: int, iterations: int) -> Iterate:
-        """Train on ever longer windows, from some of `steps`, for as long as they stay on track."""
+    def lengthened(self, best: Iterate, steps: int, longest: int, iterations: int) -> Iterate:
+        """Train on ever longer windows, from `steps` to past `longest`, while they stay on track."""
         stage = self.cut(steps)
         best = stage.start(best.weights, best.states)
-        while steps < min(max(self.lengths), _LONGEST):
+        while steps < min(max(self.lengths), longest):
             share = max(2, iterations // 6)
             best, iterations = stage.descend(best, share), iterations - share
             longer = self.cut(steps := steps * _GROWTH)

@@ -508,7 +508,7 @@ def load(path: PathLike) -> Model:
     """Read a model that any version's `save` wrote. No code in the file is ever run.
 
     Returns:
-        The fitted model.
+        The fitted model, which may also be a `Regressor`, `Classifier` or `ReservoirTransformer`.
 
     Example:
         >>> import numpy as np, echofold as ef

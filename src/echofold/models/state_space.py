@@ -8,6 +8,7 @@ import numpy as np
 from echofold.data.scaling import Scaling
 from echofold.engine.activations import ACTIVATIONS
 from echofold.engine.state_space import Belief, StateSpaceWeights
+from echofold.identification.integrators import increments, integrated, with_levels
 from echofold.identification.shooting import Iterate, Prior, Shooting
 from echofold.identification.subspace import balanced, subspace
 from echofold.models.base import Model
@@ -19,7 +20,9 @@ from echofold.support import checks
 from echofold.support.arrays import Floats
 from echofold.support.errors import DataError
 
-_FIRST_WINDOW = 64
+# With only a few long windows, their free starts could balance the model on an unstable mode. Exact
+# integrators have none, and need the length to learn not to drift.
+_FIRST_WINDOW, _LAST_WINDOW, _LAST_WINDOW_OF_SUMS = 64, 2000, 50_000
 _LINEAR_ITERATIONS, _SETTLING_ITERATIONS = 12, 4
 _GAINS = {"tanh": 1.0, "cube": 0.3}  # A cube must start small, or it would diverge.
 # A driven system goes wherever its input takes it, so outputs may leave their range by far.
@@ -49,6 +52,7 @@ class StateSpace(Model):
         activation: "tanh", or "cube" for polynomials of the third degree.
         penalty: The weight of a prior that the model is linear, in samples.
         gain: The size of what the units receive at first.
+        integrates: The outputs are sums of what the model gives, and have no effect on it.
         lags: The samples from which subspace identification reads the first states.
         shrinkage: Its ridge penalty, for each sample.
         iterations: The most Levenberg-Marquardt steps.
@@ -61,6 +65,7 @@ class StateSpace(Model):
     activation: str = "tanh"
     penalty: float = 1.0
     gain: float = 1.0
+    integrates: bool = False
     lags: int = 20
     shrinkage: float = 1e-5
     iterations: int = 60
@@ -97,12 +102,26 @@ class StateSpace(Model):
         pieces = spread_over(records, self.samples)
         seen = [scaling.apply(piece) for piece in pieces]
         problem, first = self._resumed(pieces, seen) if self.start else self._begun(seen, variables)
-        best = problem.lengthened(first, _FIRST_WINDOW, self.iterations)
+        last = _LAST_WINDOW_OF_SUMS if self.integrates else _LAST_WINDOW
+        best = problem.lengthened(first, _FIRST_WINDOW, last, self.iterations)
         if not np.isfinite(best.loss):
             raise DataError("This state-space model is unstable on these data. Lower its order.")
         return Progress(_with_filter(best, scaling, pieces), problem.prior, job)
 
     def _begun(self, seen: list[Floats], variables: int) -> tuple[Shooting, Iterate]:
+        if self.integrates:
+            changes, units = increments(seen, variables)
+            weights, prior, states = self._linear(changes, variables)
+            weights, prior = integrated(weights, prior, units)
+            states = with_levels(states, seen, variables)
+        else:
+            weights, prior, states = self._linear(seen, variables)
+        problem = Shooting.of(seen, variables, prior, self.penalty)
+        return problem, problem.cut(_FIRST_WINDOW).start(weights, states)
+
+    def _linear(
+        self, seen: list[Floats], variables: int
+    ) -> tuple[StateSpaceWeights, Prior, Floats]:
         """The linear model that simulates best, with units that have no effect yet."""
         order, code = self.order, ACTIVATIONS.index(self.activation)
         matrix = subspace(seen, variables, order, max(self.lags, order), self.shrinkage)
@@ -121,9 +140,7 @@ class StateSpace(Model):
         weights = StateSpaceWeights(inner, np.pad(matrix, [(0, 0), (0, self.units)]), order, code)
         # A slow state is changed by small weights, so each row's prior follows its state's pace.
         by_row = np.repeat(np.append(paces, np.ones(variables)), width + self.units)
-        prior = Prior(weights.flat, np.append(by_row, np.ones(inner.size)))
-        problem = Shooting.of(seen, variables, prior, self.penalty)
-        return problem, problem.cut(_FIRST_WINDOW).start(weights, states)
+        return weights, Prior(weights.flat, np.append(by_row, np.ones(inner.size))), states
 
     def _resumed(self, pieces: list[Floats], seen: list[Floats]) -> tuple[Shooting, Iterate]:
         """The earlier weights, with the states that they call for in these samples."""
