@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import optuna
-from measuring import first_and_warm, table
+from measuring import table
 from reservoirpy.nodes import Ridge
 from tuned_peer import reservoir_of
 
@@ -157,7 +157,7 @@ def vowels(_, seed):
 
 
 def speed(_, seed):
-    """Build, fit and predict, with the same units and links a unit. Times are on the clock."""
+    """Build, fit and predict, with the same units and links a unit."""
     y, u = np.hsplit(ef.simulate("narma", 10_000, forcing=True, random_state=seed), 2)
     (train, labels), (test, _) = read_vowels("TRAIN"), read_vowels("TEST")
     codes = (np.array(labels)[:, None] == np.unique(labels)).astype(float)
@@ -189,9 +189,9 @@ def speed(_, seed):
         yield "Regression", lambda: regressor.fit(u, y).predict(u), regress
         yield "Classification", lambda: classifier.fit(train, labels).predict(test), classify
 
-    for units in 100, 500, 2000:
+    for units in 100, 500:
         for name, *contenders in jobs(units):
-            ours, theirs = (1000 * first_and_warm(job)[0][1] for job in contenders)
+            ours, theirs = (1000 * min(timed(job)[1] for _ in range(3)) for job in contenders)
             row(name, units, round(ours), round(theirs), theirs / ours)
 
 

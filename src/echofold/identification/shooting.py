@@ -77,7 +77,7 @@ class Shooting:
         return replace(self, prior=Prior(weights.flat, np.full(len(weights.flat), FIXED)))
 
     def lengthened(self, best: Iterate, steps: int, longest: int, iterations: int) -> Iterate:
-        """Train on ever longer windows, from `steps` to past `longest`, while they stay on track."""
+        """Train on windows that grow from `steps` to past `longest`, while they stay on track."""
         stage = self.cut(steps)
         best = stage.start(best.weights, best.states)
         while steps < min(max(self.lengths), longest):
