@@ -14,6 +14,7 @@ from echofold.support.arrays import Floats, Integers, require
 
 # In units of the features' mean curvature, and of the scores of a one-hot code.
 _PENALTIES, _SHARPNESSES = 10.0 ** np.arange(-8, 2.5, 0.5), np.geomspace(0.5, 100, 32)
+_BLOCK_VALUES = 200_000  # Of states at once, which then stay in the cache.
 
 
 class Pooling(NamedTuple):
@@ -50,11 +51,12 @@ class Pooled:
 
 def pooled(network: Network, sequences: Sequence[Floats], parts: int, squares: bool) -> Floats:
     rows = np.empty((len(sequences), parts + 1, network.feature_count(squares)))
-    shares: dict[int, Floats] = {}
-    for row, sequence in zip(rows, sequences, strict=True):
-        if len(sequence) not in shares:
-            shares[len(sequence)] = _shares(len(sequence), parts)
-        np.matmul(shares[len(sequence)], responses(network, sequence, squares), out=row)
+    shares = {length: _shares(length, parts) for length in set(map(len, sequences))}
+    together = max(1, _BLOCK_VALUES // (max(shares) * rows.shape[2]))
+    for first in range(0, len(sequences), together):
+        found = responses(network, sequences[first : first + together], squares)
+        for row, features in zip(rows[first:], found, strict=False):
+            np.matmul(shares[len(features)], features, out=row)
     return rows.reshape(len(rows), -1)
 
 

@@ -33,7 +33,7 @@ class FittedTransformer:
         return self.network.units - self.network.hidden
 
     def validate(self) -> None:
-        responses(self.network, self.scaling.apply(np.zeros((1, self.schema.variables))))
+        responses(self.network, [self.scaling.apply(np.zeros((1, self.schema.variables)))])
 
 
 @dataclass(eq=False)
@@ -142,7 +142,9 @@ class ReservoirTransformer(Estimator):
         fitted = self._fitted
         record = complete(u, "The input", fitted.schema)
         checks.whole("samples × units", len(record.values) * fitted.units, 1, limits.VALUES)
-        states = responses(fitted.network, fitted.scaling.apply(record.values))[:, : fitted.units]
+        states = responses(fitted.network, [fitted.scaling.apply(record.values)])[0][
+            :, : fitted.units
+        ]
         if record.stamps is None:
             return states
         names = tuple(self.get_feature_names_out())

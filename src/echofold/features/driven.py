@@ -1,5 +1,6 @@
 """Reservoirs that receive only inputs, and never their own output."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +24,19 @@ def behind_outputs(network: Network, outputs: int) -> Network:
     return replace(network, taps=taps, channels=network.channels + outputs)
 
 
-def responses(network: Network, inputs: Floats, squares: bool = False) -> Floats:
-    """(time, feature) from rest: the states, their squares if asked for, 1, then the taps."""
+def responses(network: Network, sequences: Sequence[Floats], squares: bool = False) -> list[Floats]:
+    """(time, feature) for each, from rest: the states, any squares, 1, then the taps.
+
+    They share one run, since laying out its arrays costs more than a short sequence does.
+    """
     head, count = empty_head(network, squares), network.feature_count(squares)
+    inputs, found, stop = np.concatenate(sequences), [], 0
     features, start = np.empty((len(inputs), padded(count))), initial_state(network, inputs[0])
-    check_bounded(
-        Runner(network, head, np.zeros((2, 0)), start, inputs, features).finish().after.units
-    )
-    return features[:, :count]
+    runner = Runner(network, head, np.zeros((2, 0)), start, inputs, features)
+    for sequence in sequences:
+        units, recent = runner.state()
+        units[:], recent[:] = 0, sequence[0]
+        runner.run_to(stop := stop + len(sequence))
+        check_bounded(units)
+        found.append(features[stop - len(sequence) : stop, :count])
+    return found
