@@ -34,7 +34,7 @@ def propose_periods(series: Floats) -> list[tuple[float, bool]]:
 def season_of(series: Floats) -> int:
     """The whole period over which a series repeats itself best, or 1 if it has none."""
     series = series[-_MOST_SAMPLES:] / (np.fmax.reduce(np.abs(series[-_MOST_SAMPLES:])) + 1e-300)
-    steps, errors = np.nan_to_num(np.diff(series)), {}
+    steps, errors = np.nan_to_num(np.diff(series)), dict[int, float]()
     for period, evident in propose_periods(series):
         lag = round(period)
         now, earlier = (steps[k:] @ steps[:-k] / (steps @ steps + 1e-300) for k in (lag, lag // 2))
