@@ -30,6 +30,7 @@ benchmark: $(VENV)/.benchmark
 	$(BIN)/python benchmarks/fields.py
 	$(BIN)/python benchmarks/accuracy.py $(DATA)
 	$(BIN)/python benchmarks/measured.py $(DATA)/laboratory $(DATA)/noisy
+	$(BIN)/python benchmarks/dynamics.py $(DATA)
 
 # Each stamp file records that one set of dependencies is installed. Groups need pip 25.1.
 $(VENV)/.product: pyproject.toml constraints.txt

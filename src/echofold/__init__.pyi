@@ -1,3 +1,4 @@
+from .analysis.bifurcation import bifurcation as bifurcation
 from .analysis.chaos import analyze as analyze
 from .auto.families import Family as Family
 from .auto.forecaster import AutoForecaster as AutoForecaster
@@ -5,6 +6,7 @@ from .data.systems import simulate as simulate
 from .engine.network import Head as Head
 from .features import topologies as topologies
 from .features.mci import TwinRings as TwinRings
+from .features.polynomials import Polynomial as Polynomial
 from .features.reservoir import Reservoir as Reservoir
 from .fields.forecaster import FieldForecaster as FieldForecaster
 from .io import datasets as datasets
@@ -28,6 +30,7 @@ from .readouts.base import Readout as Readout
 from .readouts.kalman import Kalman as Kalman
 from .readouts.ridge import Ridge as Ridge
 from .report import figures as figures
+from .report.analysis import write_analysis as write_analysis
 from .report.page import write_report as write_report
 from .selection import metrics as metrics
 from .selection.backtest import backtest as backtest

@@ -26,6 +26,12 @@ class Own(ef.Model):
         return self.inner.train(records, variables)
 
 
+def drifting(states):
+    """A rough model of the Lorenz system."""
+    x, y, z = states.T
+    return states + 0.02 * np.column_stack([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
+
+
 def fitted_models():
     import xarray as xr
 
@@ -54,6 +60,13 @@ def fitted_models():
     fine = ef.simulate("lorenz", 6000, dt=0.005, noise=0.02, random_state=0)
     fine[1::2, 2] = np.nan
     yield "adapted-auto", ef.AutoForecaster(effort=0.005, horizon=60, random_state=0).fit(fine)
+    yield "ngrc", ef.preset("ngrc").fit(henon)
+    cheap = ef.AutoForecaster(effort=0.001, horizon=20, random_state=0)
+    few = ef.simulate("lorenz", 40, random_state=0)
+    yield "physics", cheap.clone(physics=drifting).fit(few)
+    values = [1.25, 1.35, 1.4]
+    runs = [ef.simulate("henon", 150, parameters={"a": a}, random_state=0) for a in values]
+    yield "parameters", cheap.fit(runs, parameters=values)
     days = xr.date_range("2000-01-01", periods=300, calendar="noleap", use_cftime=True)
     ring = xr.DataArray(
         ef.simulate("lorenz96", 300, cells=9, random_state=0), {"time": days, "x": range(9)}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors
 from numpy.testing import assert_allclose
-from saved.make import observed
+from saved.make import drifting, observed
 
 import echofold as ef
 from echofold.models import storage
@@ -22,7 +22,8 @@ HERE = Path(__file__).parent
 def test_a_saved_model_forecasts_as_it_did(path):
     if path.stem == "field":
         pytest.importorskip("xarray")
-    expected, found = json.loads(path.with_suffix(".json").read_text()), observed(ef.load(path))
+    model = ef.load(path, physics=drifting if path.stem == "physics" else None)
+    expected, found = json.loads(path.with_suffix(".json").read_text()), observed(model)
     # Another processor may round a product and a sum once where this one rounds them twice.
     assert_allclose(found["numbers"], expected["numbers"], rtol=1e-8, atol=1e-8)
     assert found["stamps"] == expected["stamps"]

@@ -45,11 +45,13 @@ class Chooser:
     horizon: int | None
     own: Sequence[Model]
     reservoirs: Reservoirs
+    view: View | None = None  # In place of the one that the data suggest.
 
     def choose(self) -> Choice:
         comparison, found = self._comparison, self._found
         comparison.enter(quick_parts(self._traits, found.effort, self.own))
-        tests, dynamical = self._baselines(), is_dynamical(comparison)
+        tests = self._baselines()
+        dynamical = is_dynamical(comparison, suspected=bool(self.reservoirs.surveyed))
         noise = self._noise() if dynamical or (found.loops and is_nonlinear(comparison)) else None
         clean = dynamical and found.clean and not self.own
         if not clean:
@@ -76,7 +78,7 @@ class Chooser:
 
     @cached_property
     def _view(self) -> View:
-        return View.of(self.data.despiked, self.data.variables)
+        return self.view or View.of(self.data.despiked, self.data.variables)
 
     @cached_property
     def _split(self) -> Split:

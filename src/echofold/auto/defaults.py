@@ -8,6 +8,7 @@ HORIZON = 1000  # Longer than any measured series can be forecast, and than most
 FEWEST_SAMPLES = 20  # Three folds and a test set then have a few samples each.
 FEWEST_FOR_RESERVOIRS = 72  # Below this, they never beat a linear model.
 SEARCHED_SAMPLES = 9600  # More rarely change the choice, and the final fit uses them anyway.
+KEPT_VALUES = 500_000  # Of the newest data, which stay in memory for `analyze` and are never saved.
 CLEAN = 1e-4  # A one-step error, in deviations, below which the data count as free of noise.
 # What a model may need before it can forecast: a turn of the series within these bounds, and at
 # most this share of a record, so that most of it is left to learn from.
@@ -85,6 +86,12 @@ RECURRENT_STARTS = [
     ]
 ]
 LINKS = 4  # For each unit. Neither more nor another topology did better.
+# Polynomials turn noise into divergence, and past this degree they add only rounding.
+POLYNOMIAL_ERROR, POLYNOMIAL_DEGREE, POLYNOMIAL_TAPS = 0.01, 16, 6
+POLYNOMIAL_SAMPLES = (
+    1500  # With fewer, a large error may come from the features and not from noise.
+)
+POLYNOMIAL_STARTS = (1, 1.0), (1, 0.6), (1, 0.1), (2, 1.0)  # Taps, and share of the highest degree.
 
 # Joining the finalists.
 

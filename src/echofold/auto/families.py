@@ -7,6 +7,7 @@ import numpy as np
 
 from echofold.auto import defaults
 from echofold.auto.traits import Traits
+from echofold.features.polynomials import Polynomial, product_count
 from echofold.features.reservoir import sine_units
 from echofold.features.topologies import Random
 from echofold.models.base import Model
@@ -182,4 +183,38 @@ class KalmanFiltered(FourierFeatures):
         return model.set_params(readout=Kalman(), washout=self.traits.washout // 2)
 
 
-FAMILIES: tuple[type[Family], ...] = FourierFeatures, Recurrent, KalmanFiltered
+class Polynomials(Family):
+    """Next-generation reservoirs. Best for a whole state, without noise, of smooth equations."""
+
+    trials = 5
+
+    def suits(self) -> bool:
+        few = product_count(self.traits.channels, 2) <= defaults.SIZES[1]
+        short = self.traits.samples < defaults.POLYNOMIAL_SAMPLES
+        return few and (short or self.traits.error < defaults.POLYNOMIAL_ERROR)
+
+    def starts(self) -> list[Params]:
+        return [{"taps": taps, "share": share} for taps, share in defaults.POLYNOMIAL_STARTS]
+
+    def suggest(self, trial: "Trial") -> None:
+        trial.suggest_int("taps", 1, defaults.POLYNOMIAL_TAPS, log=True)
+        trial.suggest_float("share", 0.1, 1)  # Of the highest degree that the size allows.
+
+    def model(self, params: Params, size: int, seed: int) -> Forecaster:
+        traits, taps = self.traits, min(params["taps"], self.traits.window)
+        inputs = traits.channels - traits.variables
+        while taps > 1 and product_count(taps * traits.channels + inputs, 2) > size:
+            taps -= 1
+        degrees = range(2, defaults.POLYNOMIAL_DEGREE + 1)
+        most = 1 + sum(product_count(taps * traits.channels + inputs, d) <= size for d in degrees)
+        return Forecaster(
+            Polynomial(degree=max(2, round(params["share"] * most)), taps=taps, input_scale=0.4),
+            Ridge(squares=False, direct=True),
+            washout=0,
+            noise=0.0,
+            margin=defaults.CLEAN_MARGIN if traits.clean else defaults.MEASURED_MARGIN,
+            random_state=seed,
+        )
+
+
+FAMILIES: tuple[type[Family], ...] = FourierFeatures, Recurrent, KalmanFiltered, Polynomials

@@ -42,12 +42,16 @@ class Reservoirs:
     time_budget: float | None
     rng: np.random.Generator
     advance: Advance
+    surveyed: Sequence[type[Family]] = ()  # Families that may be far better than the first trials.
 
     def find(self, records: list[Floats], variables: int, horizon: int) -> Found:
         records = newest_segments(
             records, int(defaults.SEARCHED_SAMPLES * max(1, self.effort**0.5))
         )
-        if max(map(len, records), default=0) < defaults.FEWEST_FOR_RESERVOIRS:
+        fewest = (
+            defaults.FEWEST_SAMPLES * 4 // 5 if self.surveyed else defaults.FEWEST_FOR_RESERVOIRS
+        )
+        if max(map(len, records), default=0) < fewest:
             return Found(self.effort)
         folds = Folds(records, Traits.of(records, variables), deviations_of(records, variables))
         search = ReservoirSearch(folds, min(horizon, defaults.SEARCH_STEPS), self.rng, self.effort)
@@ -65,12 +69,12 @@ class Reservoirs:
     def _survey(self, search: ReservoirSearch) -> None:
         began = time.monotonic()
         search.deadline = began + (self.time_budget or np.inf) / 2
-        search.survey()
+        search.survey(self.surveyed)
         if self.time_budget is not None:
             # The machine's speed shows best in a second survey, which has nothing to compile.
             each = time.monotonic() - began
             if each < self.time_budget / 4:
-                search.survey()
+                search.survey(self.surveyed)
                 each = time.monotonic() - began - each
             now = time.monotonic()
             left = max(self.time_budget - (now - began), 0)

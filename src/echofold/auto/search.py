@@ -29,16 +29,19 @@ class ReservoirSearch:
     effort: float
     deadline: float = math.inf
 
-    def survey(self) -> None:
-        """Learn how noisy the data are and how far forecasts hold, which scale the search."""
+    def survey(self, others: Sequence[type[Family]] = ()) -> Trial:
+        """Learn how noisy the data are and how far forecasts hold. Returns its best trial."""
         records, found = self.folds.records, self._first_look(unskew=False)
         if Scaling.of(records).unskewed(records, self.folds.traits.variables).warp:
             found = max(found, self._first_look(unskew=True), key=lambda t: t[0].score + t[1].score)
+        plans = [(f, p) for f in (k(found[0].family.traits) for k in others) for p in f.starts()]
+        found = ranked([*found, *self._search().evaluate(plans, self._rungs()[0].size)])
         error = max(min(trial.scores.first_error for trial in found), 1e-16)
         self.folds = replace(self.folds, traits=replace(found[0].family.traits, error=error))
         if not self.folds.traits.clean:  # Once all are lost, further steps add only chance.
             lasts = int(3 * found[0].score * self._validation().steps)
             self.steps = min(max(lasts, defaults.FEWEST_STEPS), self.steps)
+        return found[0]
 
     def run(
         self, kinds: Sequence[type[Family]], advance: Advance, worth: float = -math.inf

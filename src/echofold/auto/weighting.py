@@ -19,10 +19,13 @@ from echofold.support.arrays import Floats, Integers
 _ALL = slice(None)
 
 
-def is_dynamical(comparison: Comparison) -> bool:
-    """Whether the reservoirs explain much, at some lead time, that linear models cannot."""
+def is_dynamical(comparison: Comparison, suspected: bool = False) -> bool:
+    """Whether the reservoirs explain much, at some lead time, that linear models cannot.
+
+    Where that is `suspected`, they need only do far better, however well linear models do.
+    """
     own, linear = _beside_linear(comparison)
-    far_better = (own < linear * defaults.NONLINEAR_RATIO) & (linear > 0.1)
+    far_better = (own < linear * defaults.NONLINEAR_RATIO) & ((linear > 0.1) | suspected)
     return bool(far_better.any() or (linear - own).max() > defaults.NONLINEAR_SHARE)
 
 

@@ -1,8 +1,10 @@
 """`echofold analyze`"""
 
+from pathlib import Path
+
 import echofold as ef
 from echofold.cli.options import READING, File, ModelOptions, Reading
-from echofold.cli.terminal import Scheduler
+from echofold.cli.terminal import Scheduler, check_output, say
 from echofold.support.errors import SettingError
 
 
@@ -14,6 +16,7 @@ def analyze(
     exponents: int | None = None,
     effort: float | None = None,
     seed: int = 0,
+    report: Path | None = None,
     scheduler: Scheduler = None,
     reading: Reading = READING,
 ) -> None:
@@ -24,9 +27,15 @@ def analyze(
         exponents: How many. By default, one for each variable, and at least three.
         effort: The amount of work, relative to the default.
         seed: The same seed gives the same result.
+        report: An HTML page to write, with the evidence for the verdict.
     """
     if reading.inputs:
         raise SettingError("A driven model has no closed loop to measure. Leave out --inputs.")
+    check_output(report, file)
     model, _ = ModelOptions(seed=seed, effort=effort).resolve()
     with ef.cluster(scheduler):
-        print(ef.analyze(reading.read(file)[0], dt, exponents, **model.get_params()))
+        found = ef.analyze(reading.read(file)[0], dt, exponents, **model.get_params())
+    print(found)
+    if report:
+        ef.write_analysis(report, found, title=f"Analysis of {Path(file).name}")
+        say(f"Wrote {report}.")

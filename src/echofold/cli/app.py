@@ -22,6 +22,7 @@ COMMANDS = {
     "backtest": "Score a model on a series, beside simple baselines.",
     "compare": "Test which of several models forecasts a series best.",
     "analyze": "Say whether a series is chaotic.",
+    "bifurcation": "Find what a system does at other values of a parameter.",
     "simulate": "Make a series from a chaotic system.",
     "reproduce": "Rerun the experiments of a paper.",
 }

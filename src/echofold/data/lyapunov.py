@@ -39,13 +39,15 @@ def growth_rates(
     separation = number("separation", separation, 0, above=True)
 
     # Generic, as the axes could lie in an invariant subspace, and the same every time.
-    directions = np.linalg.qr(np.random.default_rng(0).standard_normal((count, reference.size)).T).Q
-    stretching = np.empty((total, count))
+    generic = np.linalg.qr(np.random.default_rng(0).standard_normal((count, reference.size)).T).Q
+    directions, stretching = generic, np.empty((total, count))
     for interval in range(total):
         copies = _step(advance, np.vstack([reference, reference + separation * directions.T]))
         reference = copies[0]
         directions, triangle = np.linalg.qr((copies[1:] - reference).T / separation)
         stretching[interval] = np.abs(triangle.diagonal())
+        if not stretching[interval].all():  # QR gave axes, which may be ones that nothing reads.
+            directions = np.linalg.qr(np.where(stretching[interval] > 0, directions, generic)).Q
     # Copies can merge to the last bit; the floor keeps such a rate finite.
     return np.log(np.maximum(stretching[warmup:], np.finfo(np.float64).eps))
 

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from echofold.engine.activations import PRODUCT
 from echofold.engine.lattice import Lattice
 from echofold.engine.network import Network
 from echofold.support.arrays import Floats
@@ -58,7 +59,11 @@ def _advance(groups: list[_Group], plan: _Plan, state: Any, taps: Any) -> tuple[
     for group, activation in zip(groups, plan.activations, strict=True):
         memory = jnp.concatenate([state, *parts]) if plan.layered else state
         received = (group.link_weights[..., None] * memory[group.link_sources]).sum(axis=1)
-        new = _ACTIVATIONS[activation](group.bias + group.input_weights @ taps + received)
+        new = group.bias + group.input_weights @ taps
+        if activation != PRODUCT:
+            new = _ACTIVATIONS[activation](new + received)
+        elif group.link_weights.size:
+            new = new * received
         parts.append((1 - group.leak) * state[first : first + len(new)] + group.leak * new)
         first += len(new)
     state = jnp.concatenate(parts)

@@ -8,6 +8,8 @@ from echofold.engine.packs import Pack, clamp, flip_bits, fma, shift_bits, sprea
 # Saved models store positions in this list, so new names go at its end.
 ACTIVATIONS = ("tanh", "sine", "linear", "relu")
 TANH, SINE, LINEAR, RELU = range(len(ACTIVATIONS))
+# In place of an activation: the unit multiplies its input by what its links bring, and adds none.
+PRODUCT = -1
 
 # Adding this rounds a float to a whole number, which then sits in the lowest bits of the sum.
 _ROUNDER = 1.5 * 2.0**52

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echofold.engine.activations import ACTIVATIONS
+from echofold.engine.activations import ACTIVATIONS, PRODUCT
 from echofold.engine.packs import LANES, aligned_zeros, padded
 from echofold.support import limits
 from echofold.support.arrays import Floats, Integers, require
@@ -34,6 +34,7 @@ class Network:
 
     The links are a CSR matrix with 2 × units columns. The first half reads the previous step. The
     second half reads this step's value of a unit in an earlier group, which is how layers stack.
+    A `PRODUCT` unit has at most one link, and multiplies the rest of that sum by its source.
     """
 
     link_weights: Floats
@@ -60,7 +61,7 @@ class Network:
         require(np.diff(self.link_rows), int, (units,), 0)
         require(self.taps, int, (None, 2), -1, [limits.WINDOW, self.channels - 1])
         require(self.taps[:, 1], int, (None,), 0)
-        require(self.groups, int, (None, 2), 0, [units, len(ACTIVATIONS) - 1])
+        require(self.groups, int, (None, 2), [0, PRODUCT], [units, len(ACTIVATIONS) - 1])
         whole("The units in all groups", self.groups[:, 0].sum(), units, units)
         whole("hidden", self.hidden, 0, units)
 
@@ -77,6 +78,10 @@ class Network:
     def remembers(self) -> bool:
         """Whether the state depends on more than the taps."""
         return bool(len(self.link_weights) or (self.leak < 1).any())
+
+    @property
+    def is_polynomial(self) -> bool:
+        return bool(self.units and (self.groups[:, 1] == PRODUCT).all())
 
     def constant_feature(self, squares: bool) -> int:
         """Where the constant is in the features: states, their squares if any, 1, then the taps."""

@@ -161,3 +161,13 @@ def states_at(
         runner.run_to(origin - 1)
         found.units[i], found.recent[i] = runner.state()
     return found
+
+
+def features_of(network: Network, samples: Floats) -> Floats:
+    """A row of features for each sample, from a network that reads only the newest one."""
+    head = empty_head(network, squares=False)
+    features, start = np.empty((len(samples), head.packed.shape[1])), samples[:1]
+    following = np.concatenate([samples[1:], start])
+    state = State(np.zeros(network.units), start)
+    Runner(network, head, np.zeros((2, 0)), state, following, features).run_to(len(samples))
+    return features[:, : head.weights.shape[1]]

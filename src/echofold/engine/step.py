@@ -7,7 +7,7 @@ in the same order of operations, so a forecast has the same bits alone as in a b
 """
 
 from echofold.engine import packs
-from echofold.engine.activations import activate
+from echofold.engine.activations import PRODUCT, activate
 from echofold.engine.compiling import inlined
 from echofold.engine.network import Tiles
 from echofold.engine.packs import LANES, Pack, accumulators, fma, load, repeat, spread, store
@@ -47,12 +47,12 @@ def advance(tiles: Tiles, memory: Floats, taps: Floats) -> None:
         first, last = tiles.groups[group, 0], tiles.groups[group, 1]
         # Two short loops keep more independent work in the processor's view than one long one.
         for tile in range(first, last):
-            _sum_inputs(tiles, tile, memory, taps)
+            _sum_inputs(tiles, tile, memory, taps, tiles.groups[group, 4] == PRODUCT)
         _activate(tiles, group, memory)
 
 
 @inlined
-def _sum_inputs(tiles: Tiles, tile: int, memory: Floats, taps: Floats) -> None:
+def _sum_inputs(tiles: Tiles, tile: int, memory: Floats, taps: Floats, product: bool) -> None:
     runs, width = runs_in(memory), tiles.dense.shape[1]
     totals = accumulators()  # A tile is one pack in a single run, and eight in a batch.
     for pack in range(runs):
@@ -62,7 +62,13 @@ def _sum_inputs(tiles: Tiles, tile: int, memory: Floats, taps: Floats) -> None:
         for pack in range(runs):
             weight = _of_units(memory, tiles.dense, (tile * width + 1 + tap) * LANES + pack)
             totals[pack] = fma(weight, received, totals[pack])
-    for row in range(tiles.table[tile, 1], tiles.table[tile, 2]):
+    first, last = tiles.table[tile, 1], tiles.table[tile, 2]
+    if product and first < last:
+        for pack in range(runs):
+            factor = _of_sources(memory, tiles.link_sources, first * LANES + pack)
+            totals[pack] = totals[pack] * factor
+        first = last
+    for row in range(first, last):
         for pack in range(runs):
             weight = _of_units(memory, tiles.link_weights, row * LANES + pack)
             received = _of_sources(memory, tiles.link_sources, row * LANES + pack)

@@ -75,9 +75,15 @@ def write(path: PathLike, value: Any, name_of: Callable[[type], str | None], ver
 def opened(path: PathLike, newest: int) -> Iterator[ModelFile]:
     """Whatever goes wrong in the block is put down to damage."""
     version, tree, arrays = _read(path, newest)
+    with blamed_on(path):
+        yield ModelFile(version, json.loads(tree), arrays)
+
+
+@contextmanager
+def blamed_on(path: PathLike) -> Iterator[None]:
     faults = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
     try:
-        yield ModelFile(version, json.loads(tree), arrays)
+        yield
     except faults as error:
         raise _damaged(path, f"its parts do not fit together: {error}") from error
 

@@ -1,6 +1,6 @@
 """What every model does for its user, around the `Predictor` that training leaves behind."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -433,8 +433,11 @@ def fit_all(models: Iterable[AnyModel], y: Data, inputs: Data | None = None) -> 
     return thread_map(lambda model: model.fit(y, inputs), models)
 
 
-def load(path: PathLike) -> Model:
+def load(path: PathLike, physics: Callable[[Floats], ArrayLike] | None = None) -> Model:
     """Read a model that any version's `save` wrote. No code in the file is ever run.
+
+    Args:
+        physics: For a model that was fitted with one, that function again.
 
     Returns:
         The fitted model.
@@ -445,4 +448,4 @@ def load(path: PathLike) -> Model:
         >>> ef.load("mean.safetensors").forecast(1)
         array([50.])
     """
-    return storage.load(path)
+    return storage.load(path, physics)

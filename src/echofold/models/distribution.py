@@ -76,6 +76,10 @@ class Distribution:
         gap = np.where(unbroken, self.present.gap + len(samples), later.present.gap)
         return replace(later, present=later.present._replace(gap=gap))
 
+    def unbounded(self) -> Self:
+        """For a model that may rightly go where its data never went."""
+        return replace(self, floor=None, bounds=np.full_like(self.bounds, np.inf) * [[-1], [1]])
+
     def floored(self, values: Floats) -> Floats:
         """Values with a row for each origin. A history that goes below the floor lifts it."""
         if self.floor is None:

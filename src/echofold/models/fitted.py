@@ -1,6 +1,6 @@
 """All that `fit` leaves behind, and the steps from there to a forecast."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +34,7 @@ class Fitted:
     label: Name = None
     systems: tuple["Fitted", ...] = ()
     losses: Floats | None = None
+    records: tuple[Floats, ...] = field(default=(), metadata={"saved": False})  # For `analyze`.
 
     @classmethod
     def of(cls, predictor: Predictor, last: Record, state: Any = None, **more: Any) -> Self:
@@ -79,9 +80,7 @@ class Fitted:
         if stable_steps.min() < values.shape[1]:
             warn(
                 f"At step {stable_steps.min() + 1} the forecast ran away from the range of the "
-                "data, and was put back: a series on its attractor, and a cell of a field at its "
-                "mean. From there on it is plausible, not a prediction. A larger penalty or "
-                "training noise gives a steadier model.",
+                f"data, {self.predictor.after_divergence}",
                 RunawayWarning,
             )
         return self._calibration.floored(values) if self.floored else values

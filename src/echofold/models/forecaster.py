@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from echofold.features.reservoir import Reservoir
 from echofold.models import systems
 from echofold.models.base import Model
 from echofold.models.calibration import Deferred
+from echofold.models.coefficients import coefficient_table
 from echofold.models.fitted import Fitted
 from echofold.models.records import training_records
 from echofold.predictors.base import Predictor
@@ -28,6 +29,9 @@ from echofold.support.arrays import Data, Floats
 from echofold.support.devices import checked_device, device_setting
 from echofold.support.errors import DataError, SettingError
 from echofold.support.settings import available_if
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _FEWEST_EXAMPLES = 10
 
@@ -205,6 +209,22 @@ class Forecaster(Model):
         """
         return self._trace(record, steps).weights()
 
+    def coefficients(self) -> "DataFrame":
+        """Read off the equations that a `Polynomial` model has learned, in the units of the data.
+
+        Returns:
+            A row for each term, such as "x y[t-1]^2", and a column for each variable's next sample.
+            Unnamed variables are x1, x2 and so on, and known inputs u1, u2.
+
+        Example:
+            >>> import echofold as ef
+            >>> y = ef.simulate("henon", 300, random_state=0)
+            >>> table = ef.preset("ngrc", reservoir__taps=1).fit(y).coefficients()
+            >>> table["x1"][["1", "x2", "x1^2"]].round(6).tolist()
+            [1.0, 1.0, -1.4]
+        """
+        return coefficient_table(self._fitted)
+
     @property
     def labels_(self) -> tuple[Name, ...]:
         """The systems that an attention readout has learned. Any other readout has none."""
@@ -243,7 +263,8 @@ class Forecaster(Model):
         return self.clone(readout=readout), scores
 
     def _cost(self, variables: int) -> float:
-        return self._ask("cost")(self.reservoir.size(), variables)
+        size_for = getattr(self.reservoir, "size_for", lambda _: self.reservoir.size())
+        return self._ask("cost")(size_for(variables), variables)
 
     def _describe(self) -> str:
         kind = getattr(self.reservoir, "describe", lambda: f"{self.reservoir.size():,} units")

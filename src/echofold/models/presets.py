@@ -5,12 +5,14 @@ from typing import Any, Literal, get_args, overload
 
 from echofold.features import topologies
 from echofold.features.mci import TwinRings
+from echofold.features.polynomials import Polynomial
 from echofold.features.reservoir import Reservoir
 from echofold.models.base import Model
 from echofold.models.forecaster import Forecaster
 from echofold.models.linear import Linear, Mean, Persistence, SeasonalNaive
 from echofold.models.nearest import NearestWindow
 from echofold.readouts.attention import Attention, Gated
+from echofold.readouts.ridge import Ridge
 from echofold.support import checks
 
 
@@ -41,6 +43,7 @@ PRESETS: dict[str, Callable[[], Model]] = {
     "small-world": lambda: Forecaster(Reservoir(units=300, topology=topologies.SmallWorld())),
     "mci": lambda: Forecaster(TwinRings(units=300)),
     "deep": lambda: Forecaster(Reservoir(units=300, layers=3, input_scale=0.1)),
+    "ngrc": lambda: Forecaster(Polynomial(), Ridge(squares=False, direct=True), washout=0),
     "aerc": _aerc,
     "gated": _gated,
     "linear": Linear,
@@ -63,8 +66,8 @@ def preset(name: str, random_state: int | None = None, **settings: Any) -> Model
     """Make a model of a named kind. `settings` change it, as in `reservoir__units=500`.
 
     Args:
-        name: hyper, euclidean, esn, scr, crj, small-world, mci, deep, aerc or gated; or one of the
-            baselines linear, nearest, persistence, seasonal and mean.
+        name: hyper, euclidean, esn, scr, crj, small-world, mci, deep, ngrc, aerc or gated; or one
+            of the baselines linear, nearest, persistence, seasonal and mean.
 
     Returns:
         An unfitted `Forecaster`, or the baseline.

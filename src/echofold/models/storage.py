@@ -6,6 +6,7 @@ from typing import Any
 from echofold.io import model_files
 from echofold.models import format_1
 from echofold.models.fitted import Fitted
+from echofold.models.reattaching import WithPhysics
 from echofold.support.errors import ModelFileError
 from echofold.support.files import PathLike
 
@@ -23,8 +24,10 @@ PARTS = {
     "mean": "models.linear.Mean",
     "persistence": "models.linear.Persistence",
     "seasonal-naive": "models.linear.SeasonalNaive",
+    "corrected-physics": "models.physics.CorrectedPhysics",
     "nearest": "models.nearest.NearestWindow",
     "reservoir": "features.reservoir.Reservoir",
+    "polynomial": "features.polynomials.Polynomial",
     "twin-rings": "features.mci.TwinRings",
     "hyperbolic": "features.topologies.Hyperbolic",
     "random": "features.topologies.Random",
@@ -64,6 +67,11 @@ PARTS = {
     "climatology": "statistical.climatology.Marginal",
     "volatility": "models.volatility.LocalVolatility",
     "closed-loop": "predictors.closed_loop.ClosedLoop",
+    "hybrid-loop": "predictors.hybrid.HybridLoop",
+    "correction-features": "predictors.hybrid.CorrectionFeatures",
+    "parametric-loop": "predictors.parametric.ParametricLoop",
+    "loop-family": "predictors.parametric.LoopFamily",
+    "parameter-terms": "predictors.parametric.ParameterTerms",
     "ensemble": "predictors.ensemble.Ensemble",
     "system": "predictors.systems.SystemPredictor",
     "analogues": "models.nearest.Analogues",
@@ -88,9 +96,12 @@ def save(model: Any, fitted: Fitted, path: PathLike) -> None:
     model_files.write(path, (settings, fitted), _name_of, FORMAT_VERSION)
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, physics: Any = None) -> Any:
+    build = WithPhysics(part, physics)
     with model_files.opened(path, FORMAT_VERSION) as file:
-        model, fitted = format_1.read(file, part) if file.version == 1 else file.decode(part)
+        model, fitted = format_1.read(file, part) if file.version == 1 else file.decode(build)
+    build.check(path)
+    with model_files.blamed_on(path):
         model.fitted_ = fitted
         for each in fitted, *fitted.systems:
             each.validate()

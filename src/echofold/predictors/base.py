@@ -1,7 +1,7 @@
 """The protocol of a trained model."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -68,6 +68,13 @@ class Predictor:
         >>> Last().predict(np.array([[1.0], [2.0]]), np.full((1, 1), np.nan)).tolist()
         [[1.0], [2.0]]
     """
+
+    # How the warning of a forecast that left the range of the data goes on.
+    after_divergence: ClassVar[str] = (
+        "and was put back: a series on its attractor, and a cell of a field at its mean. From "
+        "there on it is plausible, not a prediction. A larger penalty or training noise gives a "
+        "steadier model."
+    )
 
     if TYPE_CHECKING:
 

@@ -128,18 +128,21 @@ class ClosedLoop(Predictor):
             )
 
     def exponents(self, state: State, count: int | None, steps: int) -> Exponents:
-        units, shape = self.network.units, state.recent.shape[1:]
-
-        def flow(rows: Floats, steps: int) -> tuple[Floats, bool]:
-            states = State(rows[:, :units], rows[:, units:].reshape(-1, *shape))
-            future = np.full((len(rows), steps, shape[1]), np.nan)
-            run = feed_batch(self.network, self.head, self.scaling, states, future, self.restarts)
-            after = np.hstack([run.after.units, run.after.recent.reshape(len(rows), -1)])
-            return after, run.stable_steps.min() == steps
-
-        start = np.append(state.units, state.recent)
+        start = self.flattened(state)[0]
         usual = min(int(np.clip(self.head.variables, 3, 12)), len(start))
-        return exponents_of(flow, start, usual if count is None else count, steps)
+        return exponents_of(self.flow, start, usual if count is None else count, steps)
+
+    def flattened(self, state: State) -> Floats:
+        """(origin, dimension): each state as one point of the loop's phase space."""
+        return np.hstack([state.units, state.recent.reshape(len(state.recent), -1)])
+
+    def flow(self, points: Floats, steps: int) -> tuple[Floats, bool]:
+        """Where flattened states are after some steps, and whether all of them stayed stable."""
+        units, channels = self.network.units, self.network.channels
+        states = State(points[:, :units], points[:, units:].reshape(len(points), -1, channels))
+        future = np.full((len(points), steps, channels), np.nan)
+        run = feed_batch(self.network, self.head, self.scaling, states, future, self.restarts)
+        return self.flattened(run.after), run.stable_steps.min() == steps
 
     def joins(self, other: Predictor) -> bool:
         return isinstance(other, ClosedLoop) and bool(self._kind) and self._kind == other._kind

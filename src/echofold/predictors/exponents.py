@@ -10,7 +10,7 @@ from echofold.support.arrays import Floats, Mask
 from echofold.support.threads import serial_blas
 
 # Large beside the rounding in a readout with huge weights, and small beside its curvature.
-_SEPARATION = 1e-6
+SEPARATION = 1e-6
 # The e-folds by which directions may part before they are made orthogonal again.
 _PARTING = 4.0
 _PIECES = 10
@@ -53,5 +53,5 @@ def _rates(flow: Flow, start: Floats, count: int, steps: int, times: int) -> tup
         sound.append(stable)
         return states
 
-    rates = growth_rates(advance, start, count, intervals=times, separation=_SEPARATION)
+    rates = growth_rates(advance, start, count, intervals=times, separation=SEPARATION)
     return rates / steps, np.array(sound[-times:])

@@ -30,8 +30,12 @@ class Regression:
 
     @property
     def width(self) -> int:
-        """The features that it reads."""
-        return self._first_tap + len(self.network.taps) * self.direct
+        """The features that it reads. Polynomials hold the taps already.
+
+        The newest sample then keeps a weight of exactly 1, whose rounding would bias every step.
+        """
+        reads_taps = self.direct and not self.network.is_polynomial
+        return self._first_tap + len(self.network.taps) * reads_taps
 
     @property
     def is_wide(self) -> bool:
@@ -79,10 +83,12 @@ class Regression:
         return into
 
     def solve(self, summary: Summary, penalty: float, autoregressive: bool = True) -> Head:
+        return self.head(self.solution(summary, penalty), autoregressive)
+
+    def head(self, fitted: Floats, autoregressive: bool = True) -> Head:
         """The weights on all features, with what `rows` took from the targets put back."""
-        fitted = self.solution(summary, penalty)
         weights = np.zeros((len(fitted), self.network.feature_count(self.squares)))
-        weights[:, : summary.features] = fitted
+        weights[:, : fitted.shape[1]] = fitted
         if self.direct and autoregressive:
             weights[:, self._first_tap :][:, : len(weights)] += np.eye(len(weights))
         return Head(weights, bool(self.squares))

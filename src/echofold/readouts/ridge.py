@@ -37,7 +37,7 @@ class RidgeHead(Head):
 
     def updated(self, examples: Examples, forgetting: float) -> Self:
         """After one more segment. Each of its samples multiplies the weight of all earlier ones."""
-        direct = self.summary.features == self.weights.shape[1]
+        direct = bool(self.weights[:, -len(examples.network.taps) :].any())
         regression = Regression(examples.network, self.squares, direct)
         (segment,) = examples.segments
         summary = self.summary.discounted(forgetting ** len(segment.usable))

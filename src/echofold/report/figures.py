@@ -16,7 +16,9 @@ from echofold.data.cleaning import interpolated
 from echofold.data.series import Record, as_record, several
 from echofold.features.topologies import Hyperbolic
 from echofold.io import printable
+from echofold.report.dynamics_figures import analysis, bifurcation
 from echofold.report.field_figures import field
+from echofold.report.pictures import DATA, MODEL, TRUSTED
 from echofold.selection.assessment import OURS, Assessment
 from echofold.selection.metrics import welch_spectrum
 from echofold.support import checks
@@ -24,8 +26,10 @@ from echofold.support.arrays import Floats
 from echofold.support.errors import SettingError
 
 __all__ = [
+    "analysis",
     "attention_weights",
     "attractor",
+    "bifurcation",
     "error_by_lead",
     "field",
     "forecast",
@@ -34,7 +38,6 @@ __all__ = [
     "spectrum",
 ]
 
-DATA, MODEL, TRUSTED = "#39424e", "#e4701e", "#2e9e6b"
 _COLOURS = {
     OURS: MODEL,
     "mean": "#9aa3ad",

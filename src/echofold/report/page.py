@@ -1,21 +1,17 @@
 """One self-contained HTML page on a forecast."""
 
-import base64
 import warnings
-from importlib import metadata, resources
 from typing import Any
-
-import jinja2
 
 from echofold.models.base import Model
 from echofold.models.standing import standing_after
 from echofold.report import figures
-from echofold.report.pictures import as_png
+from echofold.report.rendering import write_page
 from echofold.report.series import on_series
 from echofold.support import checks
 from echofold.support.arrays import Data
 from echofold.support.errors import RunawayWarning
-from echofold.support.files import PathLike, write_atomically
+from echofold.support.files import PathLike
 from echofold.support.settings import Settings
 
 
@@ -54,16 +50,8 @@ def write_report(
     if report := contents["report"]:
         leads = max(steps, 2 * (report.tested_steps or report.trusted_steps), 10)
         contents["figures"]["errors"] = figures.error_by_lead(report, leads)
-    pictures = {name: _embedded(figure) for name, figure in contents.pop("figures").items()}
-    page = _template().render(
-        title=title,
-        steps=steps,
-        notes=getattr(series, "attrs", {}).get("notes", []),
-        pictures=pictures,
-        version=metadata.version("echofold"),
-        **contents,
-    )
-    write_atomically(path, page.encode(errors="replace"))
+    drawn, notes = contents.pop("figures"), getattr(series, "attrs", {}).get("notes", [])
+    write_page(path, "page.html", drawn, title=title, steps=steps, notes=notes, **contents)
 
 
 def _on_field(model: Model, data: Any, steps: int) -> dict[str, Any]:
@@ -80,18 +68,6 @@ def _on_field(model: Model, data: Any, steps: int) -> dict[str, Any]:
         both = (schema.wrap(values, times) for values in (hindcast, rows[origin:]))
         drawn["hindcast"] = figures.field(*both)
     return {"figures": drawn, "samples": len(rows), "report": start.report, "is_field": True}
-
-
-def _template() -> jinja2.Template:
-    text = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return jinja2.Environment(autoescape=True).from_string(text)
-
-
-def _embedded(figure: Any) -> str:
-    # A name in a script that the font lacks is drawn as boxes, and stands whole in the page's text.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        return "data:image/png;base64," + base64.b64encode(as_png(figure)).decode()
 
 
 def _settings(model: Settings | None) -> dict[str, str]:

@@ -1,8 +1,10 @@
-"""A figure as the bytes of a picture."""
+"""The colours of all figures, and a figure as the bytes of a picture."""
 
 import io
 
 from matplotlib.figure import Figure
+
+DATA, MODEL, TRUSTED = "#39424e", "#e4701e", "#2e9e6b"
 
 
 def as_png(figure: Figure) -> bytes:
