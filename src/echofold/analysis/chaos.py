@@ -18,7 +18,7 @@ from echofold.auto.families import FAMILIES, KalmanFiltered
 from echofold.auto.folds import Folds
 from echofold.auto.forecaster import AutoForecaster
 from echofold.auto.search import ReservoirSearch
-from echofold.auto.traits import Traits, period_of
+from echofold.auto.traits import Traits
 from echofold.models.forecaster import Forecaster
 from echofold.models.linear import Linear, Mean
 from echofold.models.records import training_records
@@ -104,7 +104,7 @@ def _analysis(
     if len(record) < _FEWEST_SAMPLES:
         return result("unclear", f"That takes {_FEWEST_SAMPLES} samples in a row that vary.")
     variables, evidence = record.shape[1], Evidence(record, stride)
-    traits = Traits(variables, variables, sum(map(len, records)), len(record), period_of(record))
+    traits = Traits.of(records, variables)
     folds = Folds(records, traits, deviations_of(records, variables))
     search = ReservoirSearch(folds, _SEARCH_STEPS, rng, _SEARCH_EFFORT * effort)
     simplest, folds = search.survey().model, search.folds

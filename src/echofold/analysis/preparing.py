@@ -6,6 +6,7 @@ import numpy as np
 
 from echofold.data.cleaning import interpolated, newest_segments
 from echofold.data.scaling import Scaling
+from echofold.predictors.adapters import block_means
 from echofold.selection.scores import deviations_of
 from echofold.support.arrays import Floats
 
@@ -27,10 +28,7 @@ def prepared(records: Sequence[Floats], samples: int) -> tuple[list[Floats], int
         return [], 1
     scaling = Scaling.of(recent)
     stride = _stride(scaling.apply(interpolated(max(recent, key=len))))
-    averaged = [
-        r[len(r) % stride :].reshape(-1, stride, r.shape[1]).mean(axis=1)
-        for r in (scaling.apply(r) for r in recent if len(r) >= stride)
-    ]
+    averaged = [block_means(scaling.apply(r), stride) for r in recent if len(r) >= stride]
     return newest_segments(averaged, samples), stride
 
 

@@ -1,4 +1,4 @@
-"""What can be said of a model that was loaded from a file, and so has no data to be checked on."""
+"""What can be said of a model with no series to be checked on, such as one loaded from a file."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +12,8 @@ from echofold.auto.forecaster import AutoForecaster
 from echofold.data.lyapunov import kaplan_yorke
 
 _STEPS = 60_000
-_CAVEAT = "The saved model's own error is not in these figures: analyze the series for that."
+_LONG = 500  # Steps. Forecasts of chaos can outlast a shorter test.
+_CAVEAT = "The model's own error is not in these figures: analyze the series for that."
 
 
 def of_saved_model(
@@ -22,7 +23,7 @@ def of_saved_model(
     report, fitted = model.report_, model.fitted_
     if not report.forecastable:
         return result("noise", "")
-    if getattr(fitted.predictor, "free_beyond", None) is None:
+    if getattr(fitted.predictor, "free_beyond", 0) is None:
         return result(
             "irregular", "Simple models predict it as well as a learned dynamical system."
         )
@@ -38,8 +39,6 @@ def of_saved_model(
             spread=found.spread / chaotic.dt,
             dimension_range=(kaplan_yorke(low), kaplan_yorke(high) if high.sum() < 0 else np.inf),
         )
-    if report.at_least:
+    if found and found.steady and report.at_least and report.trusted_steps >= _LONG:
         return result("regular", "Its forecasts were never lost, and do not stretch errors.")
-    return result(
-        "unclear", "The saved model shows no chaos, but may be wrong. Analyze the series."
-    )
+    return result("unclear", "The model shows no chaos, but may be wrong. Analyze the series.")

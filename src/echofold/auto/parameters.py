@@ -13,7 +13,7 @@ import numpy as np
 
 from echofold.auto import defaults
 from echofold.auto.candidates import baselines
-from echofold.auto.families import FourierFeatures, Polynomials, Recurrent
+from echofold.auto.families import Family, FourierFeatures, Polynomials, Recurrent
 from echofold.auto.folds import Folds
 from echofold.auto.search import ReservoirSearch
 from echofold.auto.traits import Traits
@@ -170,9 +170,8 @@ class _Trainer:
     @classmethod
     def of(cls, records: list[Floats], values: Floats) -> "_Trainer":
         shortest = min(map(len, records)) * 4 // 5
-        return cls(
-            records, values, replace(Traits.of(records, records[0].shape[1]), longest=shortest)
-        )
+        traits = replace(Traits.of(records, records[0].shape[1]), longest=shortest)
+        return cls(records, values, traits)
 
     @property
     def training(self) -> list[Floats]:
@@ -190,39 +189,29 @@ class _Trainer:
         spans = [Span(i, len(record) * 4 // 5, len(record)) for i, record in enumerate(own)]
         steps = min(steps, min(map(len, self.records)) // 8)
         deviations = deviations_of(self.records, self.traits.variables)
-        return replace(
-            ValidationSet.of(own, spans, origins, steps, deviations), noise=self.traits.noise
-        )
+        held = ValidationSet.of(own, spans, origins, steps, deviations)
+        return replace(held, noise=self.traits.noise)
+
+    def surveyed(self, effort: float, rng: np.random.Generator) -> tuple[Traits, int]:
+        """How noisy the data are, and how many steps to score. Those show within one run."""
+        run = max(self.records, key=lambda record: deviations_of([record], 1)[0])
+        deviations = deviations_of(self.records, self.traits.variables)
+        folds = Folds([run], replace(self.traits, samples=len(run)), deviations)
+        search = ReservoirSearch(folds, _STEPS, rng, min(effort, 0.1))
+        search.survey()
+        return replace(self.traits, error=search.folds.traits.error), search.steps
 
     def search(
         self, effort: float, deadline: float, rng: np.random.Generator, advance: Advance
     ) -> list[Trial]:
-        """How noisy the data are shows within one run."""
-        run = [max(self.records, key=lambda record: deviations_of([record], 1)[0])]
-        folds = Folds(
-            run,
-            replace(self.traits, samples=len(run[0])),
-            deviations_of(self.records, self.traits.variables),
-        )
-        survey = ReservoirSearch(folds, _STEPS, rng, min(effort, 0.1))
-        survey.survey()
-        traits = replace(survey.folds.traits, samples=self.traits.samples, unskew=False)
+        traits, steps = self.surveyed(effort, rng)
+        families: list[Family] = [FourierFeatures(traits), Recurrent(traits)]
         # Polynomials extrapolate best, so here they are worth trying on noisy data too.
-        kinds = [
-            FourierFeatures,
-            Recurrent,
-            *[Polynomials] * Polynomials(replace(traits, error=0)).suits(),
-        ]
-        families = [kind(traits) for kind in kinds]
-        objective = partial(task_map, partial(replace(self, traits=traits).tuned, survey.steps))
+        families += [Polynomials(traits)] * Polynomials(replace(traits, error=0)).suits()
+        objective = partial(task_map, partial(replace(self, traits=traits).tuned, steps))
         most = min(traits.samples // 10, _MOST_WEIGHTS // (1 + self.values.shape[1]))
-        rungs = [
-            Rung(
-                min(most, int(size * effort**defaults.SIZE_POWER)) + 8,
-                share * effort**defaults.TRIALS_POWER,
-            )
-            for size, share in _RUNGS
-        ]
+        larger, more = effort**defaults.SIZE_POWER, effort**defaults.TRIALS_POWER
+        rungs = [Rung(min(most, int(size * larger)) + 8, share * more) for size, share in _RUNGS]
         found = Search(objective, rng, defaults.BATCH, deadline, advance).run(families, rungs)
         if not (found := [trial for trial in found if trial.score > FAILED]):
             raise DataError("The gaps in the runs leave too few samples to learn from. Give more.")
@@ -235,11 +224,8 @@ class _Trainer:
             return Tuned(model), Scores()
         sets = [self.held(value, _ORIGINS, steps) for value in self.ends]
         counts = {len(parameter_terms(self.values, order).powers): order for order in _ORDERS[::-1]}
-        orders = [
-            o
-            for n, o in sorted(counts.items())
-            if o == 1 or n * runs.regression.width <= _MOST_WEIGHTS
-        ]
+        most = _MOST_WEIGHTS // runs.regression.width
+        orders = [order for terms, order in sorted(counts.items()) if order == 1 or terms <= most]
         found = [self._at_order(Tuned(model, order), runs, sets) for order in orders]
         return max(found, key=lambda own: own[1].score - _LUCK * own[0].order)
 
@@ -247,10 +233,8 @@ class _Trainer:
         self, tuned: Tuned, runs: Runs, sets: Sequence[ValidationSet]
     ) -> tuple[Tuned, Scores]:
         """Each end is forecast with all runs, and with its own left out."""
-        whole, parts = (
-            runs.joint(tuned.order),
-            [runs.without(end).joint(tuned.order) for end in self.ends],
-        )
+        whole = runs.joint(tuned.order)
+        parts = [runs.without(end).joint(tuned.order) for end in self.ends]
         cautious = whole.solve(1e-3)
         states = [
             held.synchronize(cautious.at(end)) for held, end in zip(sets, self.ends, strict=True)
@@ -273,9 +257,8 @@ class _Trainer:
 def _tested(best: Tuned, trainer: _Trainer, trials: int) -> tuple[Assessment, Distribution]:
     """On the end of each run, which the search never saw, with that run's value left out."""
     distinct, variables = np.unique(trainer.values, axis=0), trainer.traits.variables
-    tested = distinct[
-        np.unique(np.linspace(0, len(distinct) - 1, _MOST_TESTED).round().astype(int))
-    ]
+    places = np.linspace(0, len(distinct) - 1, _MOST_TESTED).round().astype(int)
+    tested = distinct[np.unique(places)]
     runs = _summaries(best.model, trainer.training, trainer.values)
     loops = [ParametricLoop((best.family(runs.without(v)),), trainer.values, v) for v in tested]
     sets = [trainer.held(value, 2 * _ORIGINS, defaults.HORIZON) for value in tested]
@@ -286,8 +269,8 @@ def _tested(best: Tuned, trainer: _Trainer, trials: int) -> tuple[Assessment, Di
     tests = {name: _pooled(sets, own) for name, own in forecasts.items()}
     order = int(parameter_terms(trainer.values, best.order).powers.sum(axis=1).max())
     chosen = (
-        f"{best.model._describe()} of degree {order} in the parameters. Each run was tested with "
-        "its value left out"
+        f"{best.model._describe()} whose weights are of degree {order} in the parameters. "
+        "Each run was tested with its value left out"
     )
     samples = sum(span.stop - span.start for held in sets for span in held.spans)
     report = Assessment.of(tests, None, chosen=chosen, test_samples=samples, trials=trials)
