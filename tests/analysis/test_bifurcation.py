@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import echofold as ef
+from echofold.analysis.bifurcation import _gone
+from echofold.data.scaling import Scaling
 
 VALUES = [3.7, 3.75, 3.8, 3.87]
 
@@ -89,3 +91,9 @@ def test_the_command_tabulates_a_saved_model(model, run, tmp_path):
     assert (status, "The tipping point is" in messages) == (0, True)
     assert pd.read_csv(io.StringIO(out)).escaped.tolist() == [False, True, True]
     assert "FIRST:LAST:COUNT" in run("bifurcation", "--model", saved, "--values", "3:x")[2]
+
+
+def test_a_run_that_settles_outside_the_data_has_escaped_and_a_wider_one_has_not():
+    wave = np.sin(np.arange(300) / 5)[:, None]
+    runs = np.array([wave, 1.4 * wave, 0.1 * wave - 1.5])
+    assert _gone(runs, Scaling.of([wave])).tolist() == [False, False, True]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from echofold.analysis.tangents import largest_exponent
 from echofold.auto.parameters import parameter_values, parametric_loop
 from echofold.auto.traits import period_of
+from echofold.data.scaling import Scaling
 from echofold.models.base import Model
 from echofold.models.coefficients import variable_names
 from echofold.predictors.parametric import LoopFamily, ParametricLoop
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _TURNS, _STEPS = 150, (3000, 30_000)
 _POINTS, _MOST_VALUES = 300, 10_000
 _BISECTIONS = 10
+_OUTSIDE = 0.15  # Of the range of the training data.
 _AT_REST = 1e-3  # In deviations of the training data.
 
 
@@ -36,7 +38,7 @@ class Bifurcation:
 
     Attributes:
         values: (value,), or (value, parameter).
-        escaped: Whether most runs left the range of the data by more than half of that range.
+        escaped: Whether most runs left the range of the data, either far or for good.
         escape_share: The share of the models, rivals included, for which they did.
         collapsed: Whether the runs came to rest instead.
         ranges: (value, variable, 2): the least and the greatest, after the transient.
@@ -188,7 +190,8 @@ class _LongRuns:
         starts = family.starts(int(self.distances(value[None]).argmin()), len(self.loop.trained))
         future = np.broadcast_to(np.nan, (len(starts.units), self.steps, variables))
         values, stable_steps = loop.roll(starts, future)
-        if (stayed := stable_steps == self.steps).mean() < 0.5:
+        stayed = (stable_steps == self.steps) & ~_gone(values[:, -self.steps // 10 :], loop.scaling)
+        if stayed.mean() < 0.5:
             return _Fate(True, False, np.full((variables, 2), np.nan))
         runs = values[stayed, self.steps // 3 :]
         ranges = np.column_stack([runs.min(axis=(0, 1)), runs.max(axis=(0, 1))])
@@ -207,6 +210,13 @@ class _LongRuns:
         before, here, after = (a[(here > before) & (here >= after)] for a in (before, here, after))
         peaks = here - (after - before) ** 2 / (8 * (before - 2 * here + after))  # Of a parabola.
         return peaks[:: 1 + len(peaks) // _POINTS]
+
+
+def _gone(ends: Floats, scaling: Scaling) -> Mask:
+    """Which runs have settled well outside the data, where any attractor is the model's own."""
+    span = np.where(scaling.high > scaling.low, scaling.high - scaling.low, np.inf)
+    beyond = (np.maximum(scaling.low - ends, ends - scaling.high) / span).max(axis=2)
+    return ((beyond > 0).mean(axis=1) > 0.9) & (beyond.mean(axis=1) > _OUTSIDE)
 
 
 def _tipping(
