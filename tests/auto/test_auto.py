@@ -44,7 +44,9 @@ def test_the_default_effort_forecasts_lorenz_for_over_25_lyapunov_times(lorenz):
     assert valid_steps(model, lorenz, steps=2200).mean() * 0.02 * 0.906 > 25
 
 
-def test_a_users_family_is_searched_and_can_win():
+def test_a_users_family_is_searched_and_can_win(monkeypatch):
+    monkeypatch.setattr("echofold.auto.families.Polynomials.suits", lambda _: False)  # They tie.
+
     class Squares(ef.Readout):
         def train(self, examples):
             features, targets = examples.arrays(squares=True)

@@ -85,7 +85,7 @@ def written(tmp_path):
 def drawn(monkeypatch):
     """The figures of a page, in its order, without the cost of rendering them."""
     found = []
-    monkeypatch.setattr("echofold.report.page._embedded", lambda f: found.append(f) or "drawn")
+    monkeypatch.setattr("echofold.report.rendering._embedded", lambda f: found.append(f) or "drawn")
     return found
 
 
