@@ -66,10 +66,10 @@ def _is_never_lost(members: Sequence[Member]) -> bool:
 
 
 def _without_a_model(members: Sequence[Member], test: SurrogateTest) -> Verdict:
-    if _is_never_lost(members):
-        return _REPEATS
     if members and test.excess < _WEAK and Spectrum.of(members).values[0] < 0:
         return _DRIVEN
+    if _is_never_lost(members):
+        return _REPEATS
     return Verdict(
         "unclear",
         "It is nonlinear, but too few models reproduce it to be believed. A longer or cleaner "
