@@ -25,6 +25,7 @@ COMMANDS = {
     "smooth": "Remove noise and fill gaps.",
     "anomalies": "Say where a series stops behaving as it did.",
     "analyze": "Say whether a series is chaotic.",
+    "bifurcation": "Find what a system does at other values of a parameter.",
     "simulate": "Make a series from a chaotic system.",
     "reproduce": "Rerun the experiments of a paper.",
 }

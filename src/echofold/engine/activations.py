@@ -9,6 +9,8 @@ from echofold.support.arrays import Floats
 # Saved models store positions in this list, so new names go at its end.
 ACTIVATIONS = ("tanh", "sine", "linear", "relu", "cube")
 TANH, SINE, LINEAR, RELU, CUBE = range(len(ACTIVATIONS))
+# In place of an activation: the unit multiplies its input by what its links bring, and adds none.
+PRODUCT = -1
 
 # This code plus k is a network's k-th tabulated function. Its pieces are equally wide in
 # x / (1 + |x|), so they cover the whole line and have edges at 0, ±1 and ±3.
