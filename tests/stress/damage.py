@@ -1,6 +1,7 @@
 """Open and use many damaged copies of the saved models: python damage.py FOLDER SCRATCH_FILE"""
 
 import json
+import runpy
 import sys
 import warnings
 from pathlib import Path
@@ -43,7 +44,8 @@ def damage(source, target, rng):
 
 
 def use(model, data):
-    for method, argument in ("forecast", 20), ("predict", data), ("update", data):
+    calls = dict.fromkeys(["predict", "update", "transform"], data) | {"predict_proba": [data]}
+    for method, argument in ({"forecast": 20} | calls).items():
         try:
             getattr(model, method)(argument)
         except Exception as error:
@@ -51,16 +53,27 @@ def use(model, data):
                 raise
 
 
+def width_of(model, name):
+    if name == "driven":
+        return 2
+    return np.size(model.forecast(1)) if isinstance(model, ef.Model) else 1
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     rng, scratch, refused, opened = np.random.default_rng(0), sys.argv[2], 0, 0
+    drifting = runpy.run_path(Path(sys.argv[1], "make.py"))["drifting"]
     for path in sorted(Path(sys.argv[1]).glob("format-?/*.safetensors")):
-        data = rng.random((150, np.size(ef.load(path).forecast(1)) if path.stem != "driven" else 2))
+        physics = drifting if path.stem == "physics" else None
+        data = rng.random((150, width_of(ef.load(path, physics), path.stem)))
         for _ in range(60):
             damage(path, scratch, rng)
             try:
-                use(ef.load(scratch), data)
+                use(ef.load(scratch, physics), data)
                 opened += 1
             except ef.ModelFileError:
+                refused += 1
+            except ef.SettingError:  # The damage hit what it recognises its function by.
+                assert physics
                 refused += 1
     print(refused, opened)

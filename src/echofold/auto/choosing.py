@@ -55,7 +55,7 @@ class Chooser:
         noise = self._noise() if dynamical or (found.loops and is_nonlinear(comparison)) else None
         clean = dynamical and found.clean and not self.own
         if not clean:
-            self._enter_networks(nonlinear=dynamical or noise is not None)
+            self._enter_networks(dynamical)
             self._enter_noisy_loop(noise)
         self.reservoirs.advance()
         weighting = Weighting(comparison, tests, self._steps if dynamical else None, clean)
@@ -157,13 +157,13 @@ class Chooser:
         loop = comparison.entries[SEARCHED].predictor
         return comparison.calibrator.is_lifelike(loop, noise, comparison.held)
 
-    def _enter_networks(self, nonlinear: bool) -> None:
+    def _enter_networks(self, dynamical: bool) -> None:
         """Unless a quick model is exact already. Lags cannot span an oversampled turn."""
         comparison = self._comparison
         errors = (comparison.backtest(e.forecast).nrmse() for e in comparison.entries.values())
-        if min(errors) > defaults.CLEAN and not (nonlinear and self._view.stride > 2):
+        if min(errors) > defaults.CLEAN and not (dynamical and self._view.stride > 2):
             records, effort = self.data.despiked, comparison.effort
-            comparison.enter(network_parts(records, self._traits, effort, nonlinear))
+            comparison.enter(network_parts(records, self._traits, effort, dynamical))
 
     def _enter_noisy_loop(self, noise: Innovations | None) -> None:
         """Reservoirs that have learned the dynamics also earn a weight before any evidence."""

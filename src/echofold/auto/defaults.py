@@ -133,5 +133,6 @@ BAND_GROWTH = 1.6  # Wide bands of lead time give steady errors.
 # A series is a dynamical system if, at some lead time, a reservoir explains this share of the
 # variance beyond a linear model, or has this share of its error.
 NONLINEAR_SHARE, NONLINEAR_RATIO = 0.4, 0.25
+CLEARLY_BETTER = 0.7  # With this share of that error, it earns a place in the stack at least.
 HANDOVER = 1.25  # From the reservoirs to the stack takes a quarter of their time, and so no jump.
 SMALLEST_GAIN = 0.05  # On the squared error of the mean, one step ahead. Less is chance.

@@ -30,9 +30,9 @@ def is_dynamical(comparison: Comparison, suspected: bool = False) -> bool:
 
 
 def is_nonlinear(comparison: Comparison) -> bool:
-    """Whether they have half the squared error at most lead times, however small both are."""
+    """Whether they are clearly better up to some lead time, however small both errors are."""
     own, linear = _beside_linear(comparison)
-    return bool(np.mean(own < linear / 2) > 0.5)
+    return bool(np.any(own.cumsum() < defaults.CLEARLY_BETTER * linear.cumsum()))
 
 
 def _beside_linear(comparison: Comparison) -> tuple[Floats, Floats]:
@@ -42,7 +42,7 @@ def _beside_linear(comparison: Comparison) -> tuple[Floats, Floats]:
         for name, entry in comparison.entries.items()
         if not name.startswith("candidate")
     }
-    own = errors.pop(SEARCHED, np.array(np.inf))
+    own = errors.pop(SEARCHED, np.array([np.inf]))
     return own, np.min(list(errors.values()), axis=0).clip(max=1)
 
 
